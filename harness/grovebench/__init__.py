@@ -1,0 +1,25 @@
+"""Benchmark models on fixed splits. The public API is what `__all__` names, and nothing else."""
+
+from grovebench.api import load, run
+from grovebench.contracts.errors import InputError
+from grovebench.contracts.hooks import hookimpl
+from grovebench.contracts.metric import Metric
+from grovebench.contracts.model import Context, Model, Preprocessor
+from grovebench.contracts.source import Listing, Request, Source
+from grovebench.contracts.task import Split, Task
+
+__all__ = [
+    "Context",
+    "InputError",
+    "Listing",
+    "Metric",
+    "Model",
+    "Preprocessor",
+    "Request",
+    "Source",
+    "Split",
+    "Task",
+    "hookimpl",
+    "load",
+    "run",
+]

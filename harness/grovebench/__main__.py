@@ -1,0 +1,3 @@
+from grovebench.cli import main
+
+main()

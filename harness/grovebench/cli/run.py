@@ -1,0 +1,101 @@
+"""`grovebench run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from grovebench.cli import shared
+from grovebench.cli.shared import tell
+from grovebench.reporting.blocks import counted
+
+
+def run(
+    suite: Annotated[str, typer.Argument(help=shared.SUITE_HELP)] = "quick",
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "-m",
+            "--model",
+            metavar="MODEL",
+            help="A name or an import path, with any parameters: cart:max_depth=4. Repeatable. "
+            "Default: the suite's models.",
+        ),
+    ] = None,
+    tasks: shared.Tasks = None,
+    folds: Annotated[
+        int | None, Option(metavar="N", help="Only the first N splits of each task.")
+    ] = None,
+    metric: Annotated[
+        str | None,
+        Option(metavar="NAME", help="What to rank by; auto is AUC, log-loss or RMSE by problem."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run folder. Default: runs/SUITE.")
+    ] = None,
+    device: Annotated[str, Option(metavar="cpu|cuda|cpu,cuda", help="Where models run.")] = "cpu",
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Jobs at once. Default: as many as the cores hold.")
+    ] = None,
+    threads: Annotated[int, Option(metavar="N", help="Threads for each job.")] = 1,
+    seed: Annotated[int, Option(metavar="N", help="Seeds the models, never the splits.")] = 0,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="For each job. Default: an hour.")
+    ] = None,
+    memory_limit: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="For each job, such as 4G. Default: a share of the machine."),
+    ] = None,
+    plugins: shared.Plugins = None,
+    openml_server: shared.OpenmlServer = None,
+    retry_failed: Annotated[bool, Option("--retry-failed", help="Run failed jobs again.")] = False,
+    force: Annotated[bool, Option("--force", help="Run finished jobs again too.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would run.")] = False,
+) -> None:
+    """Run a suite, or resume it, and print its leaderboard."""
+    from grovebench.reporting.document import for_terminal
+    from grovebench.reporting.terminal import print_blocks
+    from grovebench.runner.dry_run import describe_plan
+    from grovebench.runner.execute import execute
+    from grovebench.runner.options import Options
+    from grovebench.runner.preparation import prepare
+    from grovebench.store.folder import FAILURES
+
+    options = Options(
+        suite=suite,
+        models=models or (),
+        tasks=tasks or (),
+        folds=folds,
+        metric=metric,
+        out=out,
+        device=device,
+        workers=workers,
+        threads=threads,
+        seed=seed,
+        time_limit=time_limit,
+        memory_limit=memory_limit,
+        plugins=plugins or (),
+        openml_server=openml_server,
+        retry_failed=retry_failed,
+        force=force,
+    )
+    try:
+        prepared = prepare(options, download=not dry_run)
+        if dry_run:
+            print_blocks(describe_plan(prepared))
+            return
+        finished = execute(prepared)
+    except KeyboardInterrupt:
+        tell("Interrupted. Finished jobs are kept, and the same command resumes.")
+        raise typer.Exit(shared.INTERRUPTED) from None
+    print_blocks(for_terminal(finished.record, finished.leaderboard))
+    if finished.missing_tasks:
+        tell(f"{counted(finished.missing_tasks, 'task')} could not be loaded.")
+    if finished.failed_jobs:
+        tell(
+            f"{counted(finished.failed_jobs, 'job')} failed: see {prepared.folder / FAILURES}. "
+            "--retry-failed runs failed jobs again."
+        )
+    if finished.missing_tasks or finished.failed_jobs:
+        raise typer.Exit(shared.SOMETHING_FAILED)

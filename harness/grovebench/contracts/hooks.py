@@ -1,0 +1,37 @@
+"""The hooks that a plugin may implement."""
+
+from collections.abc import Iterable
+
+import pluggy
+
+from grovebench.contracts.metric import Metric
+from grovebench.contracts.model import Model, Preprocessor
+from grovebench.contracts.source import Source
+
+PROJECT = "grovebench"
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+@hookspec
+def grovebench_models() -> Iterable[Model]:
+    """The models that this plugin adds."""
+    return ()
+
+
+@hookspec
+def grovebench_preprocessors() -> Iterable[Preprocessor]:
+    """The preprocessors that this plugin adds."""
+    return ()
+
+
+@hookspec
+def grovebench_sources() -> Iterable[Source]:
+    """The sources of tasks that this plugin adds."""
+    return ()
+
+
+@hookspec
+def grovebench_metrics() -> Iterable[Metric]:
+    """The metrics that this plugin adds."""
+    return ()

@@ -1,0 +1,53 @@
+"""A task, as a source hands it over."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from grovebench.contracts.errors import require_among
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.typing import ArrayLike
+
+CLASSIFICATION = ("binary", "multiclass")
+PROBLEMS = (*CLASSIFICATION, "regression")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Split:
+    """Positions, counted from 0, of the rows to train on and of the rows to test on."""
+
+    train: ArrayLike
+    test: ArrayLike
+    repeat: int = 0
+    fold: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Task:
+    """A table, a target, a problem and fixed splits.
+
+    Attributes:
+        features: What a model may see. Numeric and date columns become float64, and all others
+            categorical.
+        target: One label or number a row, matched to `features` by position.
+        problem: `binary`, `multiclass` or `regression`.
+        splits: Used as given. Without them the task gets ten fixed, stratified folds.
+        groups: One value a row. The fixed folds keep the rows of a group together.
+        shape: The shape of one row, if it is an image or a sequence.
+        origin: Where the data and splits came from, for the leaderboard.
+    """
+
+    features: pd.DataFrame
+    target: ArrayLike
+    problem: str
+    splits: Sequence[Split] | None = None
+    groups: ArrayLike | None = None
+    shape: tuple[int, ...] | None = None
+    origin: str = ""
+
+    def __post_init__(self) -> None:
+        require_among("problem", [self.problem], PROBLEMS)

@@ -1,0 +1,58 @@
+"""Reads and resets the memory of a worker and its children."""
+
+import ctypes
+import gc
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it
+
+
+def resident() -> int:
+    return psutil.Process().memory_info().rss
+
+
+def settle() -> int:
+    """Hand free memory back, or the next job would reuse it unseen. Returns what stays."""
+    gc.collect()
+    if _malloc_trim is not None:
+        _malloc_trim(0)
+    return resident()
+
+
+class HighWaterMark:
+    """The most that this process has held since the mark was made.
+
+    Linux keeps that figure. Elsewhere only the supervisor's polling sees a peak that has passed.
+    """
+
+    def __init__(self) -> None:
+        self._kernel_keeps_it = False
+        with suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")
+            self._kernel_keeps_it = True
+
+    def read(self) -> int:
+        if self._kernel_keeps_it:
+            status = Path("/proc/self/status").read_bytes()
+            if found := re.search(rb"VmHWM:\s*(\d+) kB", status):
+                return int(found[1]) * 1024
+        return resident()
+
+
+def tree_memory(pid: int) -> int:
+    """A process's resident memory, and what its descendants hold beyond what they share."""
+    total = 0
+    with suppress(psutil.NoSuchProcess):
+        root = psutil.Process(pid)
+        total = root.memory_info().rss
+        for child in root.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                try:
+                    total += child.memory_full_info().uss
+                except psutil.AccessDenied:
+                    total += child.memory_info().rss
+    return total

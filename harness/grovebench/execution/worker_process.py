@@ -1,0 +1,97 @@
+"""The harness's handle on one worker process: its start, its output and its end."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from grovebench.execution import guard
+
+# Read by each library as it loads, so they also hold for one that a model imports later.
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+    "POLARS_MAX_THREADS",
+    "RAYON_NUM_THREADS",
+    "TF_NUM_INTRAOP_THREADS",
+    "TF_NUM_INTEROP_THREADS",
+)
+_KEPT_OUTPUT = 8192
+
+
+class WorkerProcess:
+    """A plain subprocess: `multiprocessing` would run an unguarded main script over again."""
+
+    def __init__(self, threads: int, gpu: str) -> None:
+        environment = {
+            **os.environ,
+            **dict.fromkeys(_THREAD_VARIABLES, str(threads)),
+            "CUDA_VISIBLE_DEVICES": gpu,
+            "PYTHONHASHSEED": "0",
+            "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
+        }
+        jobs, far_jobs = socket.socketpair()
+        self._lifeline, far_lifeline = socket.socketpair()
+        self.output_descriptor, far_output = os.pipe()
+        with far_jobs, far_lifeline:
+            descriptors = [far_lifeline.fileno(), far_jobs.fileno()]
+            self._guard = subprocess.Popen(
+                [sys.executable, "-P", guard.__file__, *map(str, descriptors)],
+                pass_fds=descriptors,
+                stdin=subprocess.DEVNULL,
+                stdout=far_output,
+                stderr=far_output,
+                env=environment,
+                start_new_session=True,  # so that Ctrl-C reaches only the harness
+            )
+        os.close(far_output)
+        os.set_blocking(self.output_descriptor, False)
+        self.connection = Connection(jobs.detach())
+        self._output = b""
+
+    @property
+    def alive(self) -> bool:
+        return self._guard.poll() is None
+
+    def read_output(self) -> None:
+        """Keep only the tail of what is printed, so that a flood costs nothing."""
+        with suppress(BlockingIOError):
+            self._output = (self._output + os.read(self.output_descriptor, 2**16))[-_KEPT_OUTPUT:]
+
+    def take_output(self) -> str:
+        self.read_output()
+        output, self._output = self._output, b""
+        return output.decode(errors="replace")
+
+    def kill(self) -> None:
+        """Safe from any thread, and returns at once."""
+        with suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_WR)
+
+    def wait_for_end(self) -> str:
+        """Kill the worker and its children if they live, and say how the worker ended."""
+        self.kill()
+        self._guard.wait()
+        code = int(self._lifeline.recv(16) or self._guard.returncode)
+        if code >= 0:
+            return f"the worker exited with code {code}"
+        name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
+        hint = ", perhaps as the machine ran out of memory" if name == "SIGKILL" else ""
+        return f"the worker was killed by {name}{hint}"
+
+    def close(self) -> None:
+        self.kill()
+        self._guard.wait()
+        self._lifeline.close()
+        self.connection.close()
+        os.close(self.output_descriptor)

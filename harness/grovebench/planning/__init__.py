@@ -1,0 +1,1 @@
+"""From a suite to its tasks, and from those to jobs with an identity."""

@@ -1,0 +1,93 @@
+"""A task's splits: checked when its source gives them, and made when it does not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from grovebench.contracts.task import Split
+from grovebench.planning.hashing import digest, permutation
+
+# Changing either would change every fixed fold, and so every result that rests on one.
+DEFAULT_FOLDS = 10
+_FOLD_SEED = 0
+
+
+@dataclass(frozen=True)
+class FixedSplit:
+    """A split whose row numbers are valid and sorted."""
+
+    repeat: int
+    fold: int
+    train: NDArray[np.int32]
+    test: NDArray[np.int32]
+    hash: str
+
+    def shuffled(self, seed: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """The rows as a model gets them: tables and folds often come sorted by class."""
+        return (
+            self.train[permutation(len(self.train), seed)],
+            self.test[permutation(len(self.test), seed + 1)],
+        )
+
+
+def fix_splits(splits: Sequence[Split], n_rows: int) -> tuple[FixedSplit, ...]:
+    fixed: dict[tuple[int, int], FixedSplit] = {}
+    for split in splits:
+        key = int(split.repeat), int(split.fold)
+        where = f"repeat {key[0]}, fold {key[1]}"
+        if key in fixed:
+            raise ValueError(f"two splits are both numbered {where}")
+        train = _rows(split.train, n_rows, f"the training rows of {where}")
+        test = _rows(split.test, n_rows, f"the test rows of {where}")
+        if np.isin(test, train, kind="table").any():
+            raise ValueError(f"{where} has test rows among its training rows")
+        fixed[key] = FixedSplit(*key, train, test, digest(train, test))
+    if not fixed:
+        raise ValueError("the task has no splits")
+    return tuple(fixed[key] for key in sorted(fixed))
+
+
+def _rows(given: ArrayLike, n_rows: int, what: str) -> NDArray[np.int32]:
+    rows = np.asarray(given)
+    if rows.size == 0:
+        raise ValueError(f"{what} are empty")
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows:
+        raise ValueError(f"{what} must be whole numbers from 0 to {n_rows - 1}")
+    return np.sort(rows).astype(np.int32)
+
+
+def default_splits(strata: NDArray[Any], groups: NDArray[Any] | None) -> list[Split]:
+    """Ten folds with like shares of each stratum, or fewer if rows or groups are fewer."""
+    n_folds = min(DEFAULT_FOLDS, len(strata) if groups is None else int(groups.max()) + 1)
+    if n_folds < 2:
+        raise ValueError("the task needs at least two rows, in two groups, to be split")
+    folds = _deal_rows(strata, n_folds) if groups is None else _deal_groups(strata, groups, n_folds)
+    return [
+        Split(train=np.flatnonzero(folds != fold), test=np.flatnonzero(folds == fold), fold=fold)
+        for fold in range(n_folds)
+    ]
+
+
+def _deal_rows(strata: NDArray[Any], n_folds: int) -> NDArray[np.int64]:
+    shuffled = permutation(len(strata), _FOLD_SEED)
+    by_stratum = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    folds = np.empty(len(strata), dtype=np.int64)
+    folds[by_stratum] = np.arange(len(strata)) % n_folds
+    return folds
+
+
+def _deal_groups(strata: NDArray[Any], groups: NDArray[Any], n_folds: int) -> NDArray[np.int64]:
+    """Largest group first, each into the fold that has least of its strata so far."""
+    counts = np.zeros((groups.max() + 1, strata.max() + 1), dtype=np.int64)
+    np.add.at(counts, (groups, strata), 1)
+    shuffled = permutation(len(counts), _FOLD_SEED)
+    filled = np.zeros((n_folds, counts.shape[1]), dtype=np.int64)
+    fold_of_group = np.empty(len(counts), dtype=np.int64)
+    for group in shuffled[np.argsort(-counts[shuffled].sum(axis=1), kind="stable")]:
+        fold = np.lexsort((filled.sum(axis=1), filled @ counts[group]))[0]
+        filled[fold] += counts[group]
+        fold_of_group[group] = fold
+    return fold_of_group.take(groups)

@@ -1,0 +1,134 @@
+"""One canonical form for a task, so that a file's format changes no hash and no score."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from pandas.api import types
+
+from grovebench.contracts.task import Task
+from grovebench.planning.hashing import digest
+from grovebench.planning.splits import FixedSplit, default_splits, fix_splits
+
+_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """A checked task. Features are float64 or categorical; classes are positions in `classes`."""
+
+    features: pd.DataFrame
+    target: NDArray[Any]
+    problem: str
+    classes: tuple[Any, ...]
+    splits: tuple[FixedSplit, ...]
+    groups: NDArray[np.int64] | None
+    shape: tuple[int, ...] | None
+    hash: str
+    origin: str
+
+
+def canonical_table(task: Task) -> Table:
+    features = _features(pd.DataFrame(task.features))
+    n_rows = len(features)
+    target, classes = _target(_one_a_row(task.target, n_rows, "target"), task.problem)
+    groups = None
+    if task.groups is not None:
+        groups, _ = _encode(_one_a_row(task.groups, n_rows, "groups"))
+    shape = None if task.shape is None else tuple(map(int, task.shape))
+    if shape is not None and math.prod(shape) != features.shape[1]:
+        raise ValueError(f"the shape {shape} does not match the {features.shape[1]} columns")
+
+    origin, splits = task.origin, task.splits
+    if splits is None:
+        splits = default_splits(target if classes else np.zeros(n_rows, dtype=np.int64), groups)
+        origin = "; ".join(filter(None, [origin, "grovebench's fixed folds"]))
+    columns = [_column_hash(name, column) for name, column in features.items()]
+    return Table(
+        features=features,
+        target=target,
+        problem=task.problem,
+        classes=classes,
+        splits=fix_splits(splits, n_rows),
+        groups=groups,
+        shape=shape,
+        hash=digest(columns, target, [_as_text(label) for label in classes], groups),
+        origin=origin,
+    )
+
+
+def _features(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame.empty:
+        raise ValueError(f"the table has {frame.shape[0]} rows and {frame.shape[1]} features")
+    columns = {str(name): _column(column) for name, column in frame.items()}
+    if len(columns) != frame.shape[1]:
+        raise ValueError("two columns have the same name")
+    return pd.DataFrame(columns)
+
+
+def _column(column: pd.Series) -> Any:
+    if column.isna().all():
+        return np.full(len(column), np.nan)
+    if types.is_datetime64_any_dtype(column):
+        column = column - pd.Timestamp(0, tz="UTC" if column.dt.tz else None)
+    if types.is_timedelta64_dtype(column):
+        column = column.dt.total_seconds()
+    if types.infer_dtype(column, skipna=True) in _NUMBER_KINDS:
+        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    codes, levels = _encode(column)
+    return pd.Categorical.from_codes(codes, pd.Index(map(_as_text, levels), dtype=object))
+
+
+def _one_a_row(values: ArrayLike, n_rows: int, what: str) -> pd.Series:
+    series = pd.Series(values)
+    if len(series) != n_rows:
+        raise ValueError(f"the table has {n_rows} rows, but the {what} has {len(series)}")
+    if n_missing := int(series.isna().sum()):
+        raise ValueError(f"the {what} is missing in {n_missing} of {n_rows} rows")
+    return series
+
+
+def _target(values: pd.Series, problem: str) -> tuple[NDArray[Any], tuple[Any, ...]]:
+    if problem == "regression":
+        numbers = values.to_numpy(dtype=np.float64)
+        if not np.isfinite(numbers).all():
+            raise ValueError("the target has infinite values")
+        return numbers, ()
+    codes, classes = _encode(values)
+    if len(classes) < 2 or (problem == "binary" and len(classes) > 2):
+        raise ValueError(f"a {problem} task cannot have {len(classes)} distinct labels")
+    plain = (bool, int, float, str)
+    return codes, tuple(label if type(label) in plain else str(label) for label in classes)
+
+
+def _encode(values: pd.Series) -> tuple[NDArray[np.int64], list[Any]]:
+    """Codes (-1 for missing) and the levels in use, in an order that follows from them alone."""
+    found_codes, found = pd.factorize(values)
+    found = [level.item() if isinstance(level, np.generic) else level for level in found]
+    texts = [_as_text(level) for level in found]
+    by_text = dict(zip(texts, found, strict=True))
+    numbers = pd.to_numeric(pd.Series(list(by_text), dtype=object), errors="coerce")
+    if numbers.notna().all():
+        ordered = [text for _, text in sorted(zip(numbers, by_text, strict=True))]
+    else:
+        ordered = sorted(by_text)
+    position = {text: code for code, text in enumerate(ordered)}
+    recode = np.array([*(position[text] for text in texts), -1], dtype=np.int64)
+    return recode[found_codes], [by_text[text] for text in ordered]
+
+
+def _as_text(level: object) -> str:
+    if isinstance(level, bool):
+        return str(level).lower()
+    if isinstance(level, float) and level.is_integer():
+        return str(int(level))
+    return str(level)
+
+
+def _column_hash(name: str, column: pd.Series) -> str:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return digest(name, list(column.cat.categories), column.cat.codes.to_numpy())
+    return digest(name, column.to_numpy())

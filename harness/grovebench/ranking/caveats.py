@@ -1,0 +1,33 @@
+"""What makes the rows of a board less alike than they look."""
+
+import pandas as pd
+
+from grovebench.ranking.accuracy import SPLIT
+
+# Shorter jobs are within the noise of the CPU clock.
+_LONG_ENOUGH_SECONDS = 0.2
+_CPU_ALLOWANCE = 1.3
+
+
+def caveats(results: pd.DataFrame) -> list[str]:
+    notes = []
+    ran = results[results["status"] != "unsupported"]
+    if (n_machines := ran["machine"].nunique()) > 1:
+        notes.append(
+            f"These results come from {n_machines} different machines. Accuracy is comparable; "
+            "times are marked with their machine, and are not comparable across machines."
+        )
+    for column, what in (("time_limit", "time limits, in seconds"), ("threads", "thread counts")):
+        if ran[column].nunique() > 1:
+            pairs = ran[["model", column]].drop_duplicates().itertuples(index=False)
+            listed = ", ".join(f"{model} {value:g}" for model, value in pairs)
+            notes.append(f"The models ran with different {what}: {listed}.")
+    if (ran.groupby(SPLIT)["seed"].nunique() > 1).any():
+        notes.append("The models ran with different seeds, so they got the rows in other orders.")
+    wall = ran["preprocess_seconds"] + ran["fit_seconds"] + ran["predict_seconds"]
+    greedy = (wall > _LONG_ENOUGH_SECONDS) & (
+        ran["cpu_seconds"] > wall * ran["threads"] * _CPU_ALLOWANCE
+    )
+    for model in ran.loc[greedy & (ran["device"] == "cpu"), "model"].unique():
+        notes.append(f"{model} used more cores than --threads allows, so its times look too good.")
+    return notes

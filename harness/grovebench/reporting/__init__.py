@@ -1,0 +1,1 @@
+"""From a leaderboard to the terminal, Markdown, CSV and JSON."""

@@ -1,0 +1,51 @@
+"""Blocks as GitHub's Markdown."""
+
+import re
+from collections.abc import Iterable
+
+from tabulate import tabulate
+
+from grovebench.reporting.blocks import Block, Bullets, Code, Grid, Heading, printable
+
+# An underscore between two letters or digits is no markup, and is common in names.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=^\d)[.)](?= )")
+_ENTITIES = str.maketrans({"<": "&lt;", ">": "&gt;", "&": "&amp;"})
+
+
+def render_markdown(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(filter(None, map(_render, blocks))) + "\n"
+
+
+def _render(block: Block) -> str:
+    match block:
+        case Heading():
+            return f"{'#' * block.level} {_escaped(block.text)}"
+        case Bullets():
+            return "\n".join(f"- {_escaped(item)}" for item in block.items)
+        case Code():  # indented, since no text can close that early as it could a fence
+            return "\n".join(f"    {printable(line)}" for line in block.lines)
+        case Grid():
+            return _table(block)
+    return _escaped(block.text)
+
+
+def _table(grid: Grid) -> str:
+    rows = [
+        [
+            f"**{_cell(text)}**" if (row, column) in grid.strong else _cell(text)
+            for column, text in enumerate(texts)
+        ]
+        for row, texts in enumerate(grid.rows)
+    ]
+    align = ["right" if at in grid.numeric else "left" for at in range(len(grid.header))]
+    header = [_cell(text) for text in grid.header]
+    return tabulate(rows, header, tablefmt="pipe", colalign=align, disable_numparse=True)
+
+
+def _cell(text: str) -> str:
+    """A cell cannot start a list, so its minus sign needs no escape."""
+    return _escaped(" " + text)[1:]
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)

@@ -1,0 +1,71 @@
+"""Blocks on the terminal."""
+
+from collections.abc import Iterable, Iterator
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from grovebench.reporting.blocks import Block, Bullets, Code, Grid, Heading, printable
+
+_COLUMN_GAP = 3
+
+
+def print_blocks(blocks: Iterable[Block]) -> None:
+    console = Console()
+    if not console.is_terminal:
+        console.width = 10_000  # a pipe or a file has no edge to wrap at
+    for at, block in enumerate(blocks):
+        match block:
+            case Heading():
+                if at:
+                    console.print()
+                console.print(_text(block.text, "bold"))
+            case Bullets():
+                for item in block.items:
+                    console.print(_text(f"- {item}"))
+            case Code():
+                for line in block.lines:
+                    console.print(_text(line))
+            case Grid():
+                for part, columns in enumerate(_column_groups(block, console.width)):
+                    if part:
+                        console.print()
+                    console.print(_table(block, columns))
+            case _:
+                console.print(_text(block.text))
+
+
+def _text(text: str, style: str = "") -> Text:
+    """Rich would read square brackets in a plain string as markup."""
+    return Text(printable(text), style=style)
+
+
+def _column_groups(grid: Grid, width: int) -> Iterator[list[int]]:
+    """Numbers that are too wide for the terminal go on in a second table, never cut or wrapped."""
+    if grid.numeric != range(1, len(grid.header)):
+        yield list(range(len(grid.header)))
+        return
+    widths = [max(map(cell_len, column)) for column in zip(grid.header, *grid.rows, strict=True)]
+    group = [0]
+    for at in grid.numeric:
+        if len(group) > 1 and sum(widths[i] + _COLUMN_GAP for i in group) + widths[at] > width:
+            yield group
+            group = [0]
+        group.append(at)
+    yield group
+
+
+def _table(grid: Grid, columns: list[int]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for at in columns:
+        table.add_column(
+            _text(grid.header[at]),
+            justify="right" if at in grid.numeric else "left",
+            overflow="fold",
+        )
+    for row, texts in enumerate(grid.rows):
+        table.add_row(*(_text(texts[at], "bold" * ((row, at) in grid.strong)) for at in columns))
+    return table

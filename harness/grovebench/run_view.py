@@ -1,0 +1,98 @@
+"""A run, as Python sees it."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from grovebench.contracts.errors import InputError
+from grovebench.planning.metric_choice import check_metric_applies, choose_metrics
+from grovebench.ranking.leaderboard import Leaderboard, build_leaderboard
+from grovebench.registry import Registry
+from grovebench.scoring import Predictions
+from grovebench.store.database import Database
+from grovebench.store.folder import has_database, read_record
+from grovebench.store.merge import merge_records, narrow
+from grovebench.store.record import Record
+from grovebench.store.results_table import public_columns
+
+_JOB = ("task", "model", "repeat", "fold", "device")
+
+
+def open_folders(
+    folders: Sequence[Path],
+    registry: Registry,
+    metric: str | None = None,
+    models: Sequence[str] = (),
+    tasks: Sequence[str] = (),
+) -> tuple[Record, Leaderboard]:
+    """The folders' results as one record, ranked by `metric` or else by the first run's own."""
+    record = merge_records({folder: read_record(folder, registry) for folder in folders})
+    record = narrow(record, models, tasks)
+    record = replace(record, facts=replace(record.facts, metric=metric or record.facts.metric))
+    known = record.facts.metrics
+    chosen = choose_metrics(record.facts.metric, {name: m.problems for name, m in known.items()})
+    problems = set(record.results["problem"])
+    check_metric_applies(metric, chosen, problems)
+    for problem in problems:
+        if chosen[problem] not in known:
+            raise InputError(f"these results have no column {chosen[problem]!r} to rank by")
+    return record, build_leaderboard(record.results, chosen, known)
+
+
+class Run:
+    """What `grovebench.run` and `grovebench.load` return."""
+
+    def __init__(self, record: Record, leaderboard: Leaderboard) -> None:
+        self._record = record
+        self._leaderboard = leaderboard
+        # Now, while a relative path still means what it did.
+        self._folders = {name: Path(name).resolve() for name in set(record.results["folder"])}
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """One row a job, as in `results.csv`."""
+        return public_columns(self._record.results)
+
+    @cached_property
+    def leaderboard(self) -> pd.DataFrame:
+        """One row a board and model, as `report --format csv` prints."""
+        return self._leaderboard.frame()
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """One row a test row of each finished job, with a `p(LABEL)` column for each class."""
+        results = self._record.results
+        parts = []
+        for name, jobs in results[results["status"] == "ok"].groupby("folder", sort=False):
+            if not has_database(self._folders[name]):
+                raise InputError(f"{name} has no predictions: it holds only the derived files")
+            with closing(Database(self._folders[name])) as database:
+                for job in jobs.to_dict("records"):
+                    answers = _columns(database.predictions(job["job"]))
+                    parts.append(pd.DataFrame({key: job[key] for key in _JOB} | answers))
+        if not parts:
+            return pd.DataFrame(columns=[*_JOB, "row", "label", "prediction"])
+        return pd.concat(parts, ignore_index=True)
+
+    def __repr__(self) -> str:
+        results = self._record.results
+        counts = f"{results['task'].nunique()} tasks, {results['model'].nunique()} models"
+        return f"<Run of {' + '.join(self._record.facts.suites)}: {counts}, {len(results)} jobs>"
+
+
+def _columns(predictions: Predictions) -> dict[str, Any]:
+    truth, predicted = predictions.truth, predictions.predicted
+    if predictions.classes:
+        labels = np.array(predictions.classes, dtype=object)
+        truth, predicted = labels[truth], labels[predicted]
+    columns = {"row": predictions.rows.astype(np.int64), "label": truth, "prediction": predicted}
+    if predictions.probabilities is not None:
+        for label, column in zip(predictions.classes, predictions.probabilities.T, strict=True):
+            columns[f"p({label})"] = column
+    return columns

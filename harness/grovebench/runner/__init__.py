@@ -1,0 +1,1 @@
+"""Carries out one `run` command, from its options to its folder."""

@@ -1,0 +1,110 @@
+"""What a run writes down: its plan and circumstances first, then a result for each job."""
+
+import platform
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib import metadata
+
+from grovebench.contracts.task import PROBLEMS
+from grovebench.execution.machine import describe_machine
+from grovebench.execution.messages import Outcome
+from grovebench.planning.jobs import Job, Settings
+from grovebench.planning.limits import MIB
+from grovebench.runner.preparation import Prepared
+from grovebench.store.database import Database, Result
+from grovebench.store.record import Command, TaskFacts
+from grovebench.store.rescoring import registered_metrics, rescore, stale_metrics
+
+_ALWAYS_RECORDED = ("grovebench", "numpy", "pandas", "scipy", "scikit-learn", "openml")
+
+
+def record_plan(run: Prepared, database: Database, will_run_jobs: bool) -> None:
+    facts = database.facts()
+    stale = stale_metrics(facts.metrics, run.registry)
+    database.update_scores(rescore(database, database.scored_jobs(), stale))
+    if will_run_jobs:
+        facts.commands.append(_command(run))
+        # The new jobs will lack the scores of any metric whose plugin is not here now.
+        facts.metrics = {name: replace(known, code="") for name, known in facts.metrics.items()}
+    facts.metrics |= registered_metrics(run.registry)
+    facts.metric = run.metric
+    if run.suite.name not in facts.suites:
+        facts.suites.append(run.suite.name)
+
+    listings = run.catalog.listings
+    # Forget a missing entry that is no longer asked for, such as a suite that now lists its tasks.
+    planned = database.planned_tasks()
+    facts.tasks = {
+        ref: task
+        for ref, task in facts.tasks.items()
+        if ref in listings or ref in planned or not task.missing
+    }
+    for reference, listing in listings.items():
+        facts.tasks.setdefault(reference, TaskFacts(name=listing.name))
+    for reference, cause in run.plan.missing.items():
+        facts.tasks[reference].missing = cause
+    for task in run.plan.tasks:
+        facts.tasks[task.reference] = TaskFacts(name=task.name, origin=task.origin)
+
+    variants = [
+        (recipe.label, problem, run.settings.variant(recipe, problem))
+        for recipe in run.recipes
+        for problem in PROBLEMS
+    ]
+    database.adopt_plan(facts, run.plan.tasks, variants, run.plan.jobs)
+
+
+def _command(run: Prepared) -> Command:
+    packages = {"python": platform.python_version()}
+    for name in (*_ALWAYS_RECORDED, *(name for r in run.recipes for name in r.model.requires)):
+        with suppress(metadata.PackageNotFoundError):
+            packages[name] = metadata.version(name)
+    return Command(
+        command=run.options.command_line(),
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        workers=run.workers,
+        threads=run.settings.threads,
+        seed=run.settings.seed,
+        time_limit=run.settings.time_limit,
+        memory_limit_mb=run.settings.memory_limit // MIB,
+        cpu=describe_machine(),
+        gpus=list(run.gpus.values()),
+        packages=packages,
+    )
+
+
+def result_of(job: Job, outcome: Outcome, settings: Settings, machine: str) -> Result:
+    peak = outcome.peak_memory
+    columns = {
+        "task": job.task.name,
+        "task_ref": job.task.reference,
+        "problem": job.task.problem,
+        "model": job.recipe.label,
+        "repeat": job.repeat,
+        "fold": job.fold,
+        "device": job.device,
+        "status": outcome.status,
+        "error": outcome.error,
+        "n_train": job.n_train,
+        "n_test": job.n_test,
+        "preprocess_seconds": _microseconds(outcome.preprocess_seconds),
+        "fit_seconds": _microseconds(outcome.fit_seconds),
+        "predict_seconds": _microseconds(outcome.predict_seconds),
+        "cpu_seconds": _microseconds(outcome.cpu_seconds),
+        "peak_memory_mb": None if peak is None else round(peak / MIB, 2),
+        "data_hash": job.task.data_hash,
+        "split_hash": job.task.split_hashes[job.split_index],
+        "model_hash": job.recipe.hash,
+        "seed": job.seed,
+        "threads": settings.threads,
+        "time_limit": settings.time_limit,
+        "machine": machine,
+    }
+    return Result(
+        job=job.id, columns=columns, memory_limit=settings.memory_limit, details=outcome.details
+    )
+
+
+def _microseconds(seconds: float | None) -> float | None:
+    return None if seconds is None else round(seconds, 6)

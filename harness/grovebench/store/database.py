@@ -1,0 +1,233 @@
+"""`run.db`: every result ever stored, and a plan that says which of them the run shows."""
+
+import json
+import math
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from grovebench.contracts.errors import InputError
+from grovebench.planning.jobs import Job, TaskSummary
+from grovebench.scoring import Predictions
+from grovebench.store.record import FORMAT_VERSION, RunFacts, refuse_newer_format
+from grovebench.store.results_table import FIXED_COLUMNS
+
+FILE_NAME = "run.db"
+_APPLICATION_ID = int.from_bytes(b"grvb")
+_SQL_TYPES = {str: "TEXT", int: "INTEGER", float: "REAL"}
+_COLUMNS = ", ".join(f"{name} {_SQL_TYPES[kind]}" for name, kind in FIXED_COLUMNS.items())
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE facts (json TEXT NOT NULL);
+CREATE TABLE plan (
+    job TEXT PRIMARY KEY, task_ref TEXT, task_identity TEXT, model TEXT, problem TEXT, variant TEXT
+);
+CREATE INDEX plan_by_task ON plan (task_ref);
+CREATE TABLE results (
+    job TEXT PRIMARY KEY, {_COLUMNS}, memory_limit INTEGER, scores TEXT, details TEXT
+);
+CREATE TABLE predictions (
+    job TEXT PRIMARY KEY, classes TEXT, of_constant INTEGER,
+    row_numbers BLOB, labels BLOB, predicted BLOB, probabilities BLOB
+);
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+_RESULT_FIELDS = ("job", *FIXED_COLUMNS, "memory_limit", "scores", "details")
+_ADD_RESULT = (
+    f"INSERT OR REPLACE INTO results VALUES ({', '.join(f':{name}' for name in _RESULT_FIELDS)})"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """One job's row. `columns` has the fixed columns of `results.csv`."""
+
+    job: str
+    columns: Mapping[str, Any]
+    memory_limit: int
+    scores: Mapping[str, float] = field(default_factory=dict)
+    details: str = ""
+    predictions: Predictions | None = None
+
+
+class Database:
+    """Uses the rollback journal: with WAL, a copy of the file alone would lack the last rows."""
+
+    def __init__(self, folder: Path, *, create: bool = False) -> None:
+        self.path = folder / FILE_NAME
+        # Readers open it for writing where they may, to roll back what a killed run left half done.
+        address = f"{self.path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
+        with self._explained():
+            self._connection = sqlite3.connect(address, uri=True, timeout=120)
+        try:
+            self._check_format(create)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def facts(self) -> RunFacts:
+        rows = self._select("SELECT json FROM facts")
+        facts = RunFacts.from_json(rows[0][0], self.path) if rows else RunFacts()
+        [(facts.jobs_not_run,)] = self._select(
+            "SELECT count(*) FROM plan WHERE job NOT IN (SELECT job FROM results)"
+        )
+        return facts
+
+    def results(self) -> pd.DataFrame:
+        """The results that the run shows, in the order of the plan, with a column a score."""
+        names = ["job", *FIXED_COLUMNS, "details", "scores"]
+        rows = self._select(
+            f"SELECT {', '.join(f'results.{name}' for name in names)} "
+            "FROM plan JOIN results USING (job) ORDER BY plan.rowid"
+        )
+        table = pd.DataFrame(rows, columns=names).astype(FIXED_COLUMNS)
+        scores = pd.DataFrame([json.loads(text) for text in table.pop("scores")], dtype=float)
+        return pd.concat([table, scores], axis=1)
+
+    def endings(self) -> dict[str, tuple[str, int]]:
+        """The status and memory limit of every stored job, shown or not."""
+        rows = self._select("SELECT job, status, memory_limit FROM results")
+        return {job: (status, memory_limit) for job, status, memory_limit in rows}
+
+    def planned_tasks(self) -> set[str]:
+        return {reference for (reference,) in self._select("SELECT DISTINCT task_ref FROM plan")}
+
+    def scored_jobs(self) -> list[tuple[str, str]]:
+        """Each job that has predictions, shown or not, with its problem."""
+        return self._select("SELECT job, problem FROM results JOIN predictions USING (job)")
+
+    def predictions(self, job: str) -> Predictions:
+        try:
+            [(classes, of_constant, rows, labels, predicted, probabilities)] = self._select(
+                "SELECT classes, of_constant, row_numbers, labels, predicted, probabilities "
+                "FROM predictions WHERE job = ?",
+                job,
+            )
+            classes = tuple(json.loads(classes))
+            stored, used = (_value_type(classes), np.int64 if classes else np.float64)
+            if probabilities is not None:
+                probabilities = np.frombuffer(probabilities, "<f8").reshape(-1, len(classes))
+            return Predictions(
+                np.frombuffer(rows, "<i4"),
+                np.frombuffer(labels, stored).astype(used),
+                np.frombuffer(predicted, stored).astype(used),
+                probabilities,
+                classes,
+                bool(of_constant),
+            )
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{self.path} lacks whole predictions for the job {job}") from error
+
+    def adopt_plan(
+        self,
+        facts: RunFacts,
+        tasks: Iterable[TaskSummary],
+        variants: Iterable[tuple[str, str, str]],
+        jobs: Iterable[Job],
+    ) -> None:
+        """Show these jobs, and hide those of a task or model that has changed since.
+
+        `variants` gives the current variant for each model and problem. What is hidden stays
+        stored, and shows again if the change is undone.
+        """
+        with self._transaction() as cursor:
+            cursor.executemany(
+                "DELETE FROM plan WHERE task_ref = ? AND task_identity != ?",
+                ((task.reference, task.identity) for task in tasks),
+            )
+            cursor.executemany(
+                "DELETE FROM plan WHERE model = ? AND problem = ? AND variant != ?", variants
+            )
+            cursor.executemany(
+                "INSERT OR IGNORE INTO plan VALUES (?, ?, ?, ?, ?, ?)", map(_plan_row, jobs)
+            )
+            cursor.execute("DELETE FROM facts")
+            cursor.execute("INSERT INTO facts VALUES (?)", [facts.to_json()])
+
+    def add(self, results: Sequence[Result]) -> None:
+        with self._transaction() as cursor:
+            for result in results:
+                extras = {
+                    "job": result.job,
+                    "memory_limit": result.memory_limit,
+                    "scores": _scores_json(result.scores),
+                    "details": result.details,
+                }
+                cursor.execute(_ADD_RESULT, {**result.columns, **extras})
+                if result.predictions is not None:
+                    cursor.execute(
+                        "INSERT OR REPLACE INTO predictions VALUES (?, ?, ?, ?, ?, ?, ?)",
+                        (result.job, *_packed(result.predictions)),
+                    )
+
+    def update_scores(self, scores_by_job: Mapping[str, Mapping[str, float]]) -> None:
+        with self._transaction() as cursor:
+            for job, scores in scores_by_job.items():
+                [(old,)] = cursor.execute("SELECT scores FROM results WHERE job = ?", [job])
+                merged = _scores_json({**json.loads(old), **scores})
+                cursor.execute("UPDATE results SET scores = ? WHERE job = ?", (merged, job))
+
+    def _check_format(self, create: bool) -> None:
+        if create and not self._select("SELECT 1 FROM sqlite_master"):
+            with self._explained():
+                self._connection.executescript(_SCHEMA)
+        if self._select("PRAGMA application_id") != [(_APPLICATION_ID,)]:
+            raise InputError(f"{self.path} is not a grovebench database")
+        refuse_newer_format(self._select("PRAGMA user_version")[0][0], self.path)
+
+    def _select(self, query: str, *values: object) -> list[Any]:
+        with self._explained():
+            return self._connection.execute(query, values).fetchall()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Cursor]:
+        with self._explained(), self._connection:
+            yield self._connection.cursor()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"cannot use {self.path}: {error}") from error
+
+
+def _plan_row(job: Job) -> tuple[str, ...]:
+    task = job.task
+    return job.id, task.reference, task.identity, job.recipe.label, task.problem, job.variant
+
+
+def _scores_json(scores: Mapping[str, float | None]) -> str:
+    return json.dumps(
+        {
+            key: None if value is None or math.isnan(value) else value
+            for key, value in scores.items()
+        }
+    )
+
+
+def _value_type(classes: tuple[Any, ...]) -> str:
+    return "<i4" if classes else "<f8"
+
+
+def _packed(predictions: Predictions) -> tuple[object, ...]:
+    kind, probabilities = _value_type(predictions.classes), predictions.probabilities
+    return (
+        json.dumps(predictions.classes),
+        predictions.of_constant,
+        predictions.rows.astype("<i4").tobytes(),
+        predictions.truth.astype(kind).tobytes(),
+        predictions.predicted.astype(kind).tobytes(),
+        None if probabilities is None else probabilities.astype("<f8").tobytes(),
+    )

@@ -1,0 +1,127 @@
+"""Opens a folder for a run or for reading, and writes its derived files."""
+
+import fcntl
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from grovebench.contracts.errors import InputError
+from grovebench.planning.catalog import distinct_names
+from grovebench.registry import Registry
+from grovebench.store import results_table
+from grovebench.store.database import FILE_NAME, Database
+from grovebench.store.record import Record, RunFacts, TaskFacts
+from grovebench.store.rescoring import registered_metrics, rescore, stale_metrics
+
+RESULTS = "results.csv"
+FACTS = "run.json"
+LEADERBOARD = "leaderboard.md"
+FAILURES = "failures.log"
+
+
+def has_database(folder: Path) -> bool:
+    return (folder / FILE_NAME).is_file()
+
+
+def check_usable_for_run(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, not a folder; choose another --out")
+    for name in (RESULTS, FACTS, LEADERBOARD, FAILURES):
+        if (folder / name).exists() and not has_database(folder):
+            raise InputError(
+                f"{folder} has a {name} but no {FILE_NAME}, and a run would overwrite it; "
+                "choose another --out"
+            )
+
+
+@contextmanager
+def open_for_run(folder: Path) -> Iterator[Database]:
+    """The folder's database, with a lock that the system lifts however this process ends."""
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another run is writing to {folder}") from None
+        with closing(Database(folder, create=True)) as database:
+            yield database
+    finally:
+        os.close(lock)
+
+
+def read_record(folder: Path, registry: Registry) -> Record:
+    """From the database if there is one, and otherwise from the derived files."""
+    if has_database(folder):
+        with closing(Database(folder)) as database:
+            return _with_current_scores(stored_record(database), database, registry)
+    if not (folder / RESULTS).is_file():
+        problem = f"has neither {FILE_NAME} nor {RESULTS}" if folder.is_dir() else "is not a folder"
+        raise InputError(f"{folder} {problem}")
+    results = results_table.read_csv(folder / RESULTS)
+    facts = RunFacts(suites=[folder.resolve().name])
+    if (folder / FACTS).is_file():
+        facts = RunFacts.from_json((folder / FACTS).read_bytes(), folder / FACTS)
+    for reference, name in zip(results["task_ref"], results["task"], strict=True):
+        facts.tasks.setdefault(reference, TaskFacts(name=name))
+    known = registered_metrics(registry) | facts.metrics
+    facts.metrics = {name: metric for name, metric in known.items() if name in results}
+    return Record(_arranged(results, facts), facts)
+
+
+def stored_record(database: Database) -> Record:
+    facts, results = database.facts(), database.results()
+    names = distinct_names({reference: task.name for reference, task in facts.tasks.items()})
+    results["task"] = results["task_ref"].map(names).astype(str)
+    return Record(_arranged(results, facts), facts)
+
+
+def _with_current_scores(record: Record, database: Database, registry: Registry) -> Record:
+    results, facts = record.results, record.facts
+    scored = results[results["status"] != "unsupported"]
+    jobs = zip(scored["job"], scored["problem"], strict=True)
+    fresh = rescore(database, jobs, stale_metrics(facts.metrics, registry))
+    for name, scores in pd.DataFrame.from_dict(fresh, orient="index").items():
+        results[name] = results["job"].map(scores)
+    facts.metrics |= registered_metrics(registry)
+    return Record(_arranged(results, facts), facts)
+
+
+def _arranged(results: pd.DataFrame, facts: RunFacts) -> pd.DataFrame:
+    """With every column, and with the rows by task, model and split."""
+    private = [name for name in results_table.PRIVATE_COLUMNS if name in results]
+    orders = {"task_ref": list(facts.tasks), "model": results["model"].unique()}
+
+    def position(column: pd.Series) -> pd.Series:
+        if column.name not in orders:
+            return column
+        return column.map({value: at for at, value in enumerate(orders[column.name])})
+
+    results = results.sort_values(["task_ref", "model", "device", "repeat", "fold"], key=position)
+    columns = results_table.column_order(facts.metrics) + private
+    return results.reindex(columns=columns).reset_index(drop=True)
+
+
+def write_files(folder: Path, texts: Mapping[str, str]) -> None:
+    """Each file is replaced whole or not at all. An empty text removes its file."""
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in texts.items():
+            if text:
+                draft = folder / f".{name}.draft"
+                draft.write_text(text, encoding="utf-8", newline="")
+                draft.replace(folder / name)
+            else:
+                (folder / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from error

@@ -1,0 +1,36 @@
+"""Scores computed again from stored predictions: for a new metric, a changed one, or a check."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from grovebench.contracts.metric import Metric
+from grovebench.planning.code_hash import code_hash
+from grovebench.registry import Registry
+from grovebench.scoring import MetricFacts, score
+from grovebench.store.database import Database
+from grovebench.store.results_table import check_metric_names
+
+
+def registered_metrics(registry: Registry) -> dict[str, MetricFacts]:
+    check_metric_names(registry.metrics.items)
+    return {
+        name: MetricFacts.of(metric, code_hash(metric.score, sub_package_only=True) or "")
+        for name, metric in registry.metrics.items.items()
+    }
+
+
+def stale_metrics(stored: Mapping[str, MetricFacts], registry: Registry) -> list[Metric]:
+    """The registered metrics whose scores a run lacks, or has from other code."""
+    return [
+        registry.metrics[name]
+        for name, facts in registered_metrics(registry).items()
+        if not facts.code or stored.get(name) != facts
+    ]
+
+
+def rescore(
+    database: Database, jobs: Iterable[tuple[str, str]], metrics: Sequence[Metric]
+) -> dict[str, dict[str, float]]:
+    """Scores by job, for jobs given with their problems."""
+    if not metrics:
+        return {}
+    return {job: score(database.predictions(job), problem, metrics) for job, problem in jobs}

@@ -1,0 +1,104 @@
+"""The columns of the results table, and its life as `results.csv`."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from grovebench.contracts.errors import InputError, one_line
+from grovebench.contracts.task import PROBLEMS
+from grovebench.scoring import CONSTANT, STATUSES
+
+BEFORE_SCORES = {
+    "task": str,
+    "task_ref": str,
+    "problem": str,
+    "model": str,
+    "repeat": int,
+    "fold": int,
+    "device": str,
+    "status": str,
+    "error": str,
+    "n_train": int,
+    "n_test": int,
+}
+AFTER_SCORES = {
+    "preprocess_seconds": float,
+    "fit_seconds": float,
+    "predict_seconds": float,
+    "cpu_seconds": float,
+    "peak_memory_mb": float,
+    "data_hash": str,
+    "split_hash": str,
+    "model_hash": str,
+    "seed": int,
+    "threads": int,
+    "time_limit": float,
+    "machine": str,
+}
+FIXED_COLUMNS = BEFORE_SCORES | AFTER_SCORES
+PRIVATE_COLUMNS = ("job", "details", "folder")
+# What a spreadsheet would run as a formula, and the mark itself, so that marking can be undone.
+_NEEDS_MARK = re.compile(r"^(?=[=+\-@\t\r'])")
+
+
+def column_order(metrics: Iterable[str]) -> list[str]:
+    names = list(metrics)
+    return [*BEFORE_SCORES, *names, *AFTER_SCORES, *(CONSTANT + name for name in names)]
+
+
+def check_metric_names(names: Iterable[str]) -> None:
+    for name in names:
+        if name in (*FIXED_COLUMNS, *PRIVATE_COLUMNS, "auto") or name.startswith(CONSTANT):
+            raise InputError(f"a metric cannot be named {name!r}: grovebench uses that name")
+
+
+def public_columns(results: pd.DataFrame) -> pd.DataFrame:
+    return results.drop(columns=list(PRIVATE_COLUMNS), errors="ignore")
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    """CSV in which text that starts like a formula has an apostrophe before it."""
+    marked = {
+        name: column.str.replace(_NEEDS_MARK, "'", regex=True)
+        for name, column in table.items()
+        if pd.api.types.is_string_dtype(column)
+    }
+    return str(table.assign(**marked).to_csv(index=False, lineterminator="\n"))
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    try:
+        cells = pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8-sig")
+    except (ValueError, OSError) as error:
+        raise InputError(f"cannot read {path} as UTF-8 CSV: {one_line(error, 120)}") from error
+    if absent := [name for name in FIXED_COLUMNS if name not in cells]:
+        raise InputError(
+            f"{path} has no column {absent[0]!r}: its first line must be grovebench's header, "
+            "separated by commas"
+        )
+    cells = cells.fillna("")
+    cells = cells[cells.ne("").any(axis=1)]
+    for name, valid in (("status", STATUSES), ("problem", PROBLEMS)):
+        for row, value in cells[name][~cells[name].isin(valid)].items():
+            raise InputError.unknown(name, value, valid, f"in row {row + 2} of {path}")
+    parsed = {name: _parse(column, path) for name, column in cells.items() if _has_name(name)}
+    return pd.DataFrame(parsed).reset_index(drop=True)
+
+
+def _has_name(column: str) -> bool:
+    return not column.startswith("Unnamed: ")
+
+
+def _parse(column: pd.Series, path: Path) -> pd.Series:
+    kind = FIXED_COLUMNS.get(column.name, float)
+    if kind is str:
+        return column.str.removeprefix("'")
+    try:
+        # By way of Python's own parser, which gives back exactly the number that was written.
+        return column.replace("", "nan").astype(object).astype(kind)
+    except ValueError as error:
+        raise InputError(
+            f"the column {column.name!r} of {path} must hold numbers: {error}"
+        ) from None

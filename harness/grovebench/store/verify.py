@@ -1,0 +1,80 @@
+"""Checks a run's scores against its predictions, and `results.csv` against the run."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from grovebench.contracts.errors import InputError
+from grovebench.registry import Registry
+from grovebench.scoring import CONSTANT
+from grovebench.store import results_table
+from grovebench.store.database import FILE_NAME, Database
+from grovebench.store.folder import RESULTS, has_database, stored_record
+from grovebench.store.rescoring import rescore
+
+_JOB = ["task", "model", "repeat", "fold", "device"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    n_jobs: int
+    n_scores: int
+    faults: list[str]
+    unchecked_metrics: list[str]
+
+
+def verify_folder(folder: Path, registry: Registry) -> Verdict:
+    if not has_database(folder):
+        raise InputError(f"{folder} has no {FILE_NAME}, which holds the predictions to score")
+    with closing(Database(folder)) as database:
+        record = stored_record(database)
+        stored = record.results
+        scored = stored[stored["status"] != "unsupported"]
+        names = [name for name in record.facts.metrics if name in registry.metrics.items]
+        jobs = zip(scored["job"], scored["problem"], strict=True)
+        fresh = rescore(database, jobs, [registry.metrics[name] for name in names])
+    columns = names + [CONSTANT + name for name in names]
+    recomputed = pd.DataFrame.from_dict(fresh, orient="index", dtype=float)
+    recomputed = recomputed.reindex(index=stored["job"], columns=columns)
+    stored = results_table.public_columns(stored).set_index(_JOB)
+    recomputed.index = stored.index
+    faults = _differences(stored, FILE_NAME, recomputed, "its predictions give")
+    if (folder / RESULTS).exists():
+        faults += _csv_faults(results_table.read_csv(folder / RESULTS).set_index(_JOB), stored)
+    return Verdict(
+        n_jobs=len(scored),
+        n_scores=int(recomputed.notna().to_numpy().sum()),
+        faults=faults,
+        unchecked_metrics=[name for name in record.facts.metrics if name not in names],
+    )
+
+
+def _csv_faults(listed: pd.DataFrame, stored: pd.DataFrame) -> list[str]:
+    if listed.index.has_duplicates or set(listed.index) != set(stored.index):
+        return [
+            f"the {len(listed)} jobs in {RESULTS} are not the {len(stored)} in {FILE_NAME}; "
+            "if a run was killed, its command writes the file again"
+        ]
+    listed = listed.reindex(index=stored.index, columns=stored.columns)
+    return _differences(listed, RESULTS, stored, f"{FILE_NAME} has")
+
+
+def _differences(claimed: pd.DataFrame, file: str, actual: pd.DataFrame, basis: str) -> list[str]:
+    faults = []
+    for name, truth in actual.items():
+        claim = claimed[name]
+        if pd.api.types.is_float_dtype(truth):
+            # Sums may be taken in another order on another processor.
+            same = np.isclose(claim, truth, rtol=1e-9, atol=1e-12, equal_nan=True)
+        else:
+            same = (claim == truth).to_numpy()
+        for at in np.flatnonzero(~same):
+            task, model, repeat, fold, _ = actual.index[at]
+            faults.append(
+                f"{model} on {task}, repeat {repeat}, fold {fold}: "
+                f"{name} is {claim.iloc[at]} in {file}, but {basis} {truth.iloc[at]}"
+            )
+    return faults

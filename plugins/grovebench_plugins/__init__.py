@@ -1,0 +1,1 @@
+"""The built-in plugins. They use only the public API of grovebench, as any other would."""

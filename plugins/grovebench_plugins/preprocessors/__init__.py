@@ -1,0 +1,1 @@
+"""The transformers behind the built-in preprocessors."""

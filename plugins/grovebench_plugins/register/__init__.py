@@ -1,0 +1,1 @@
+"""One file a plugin: its hooks, and no heavy import."""

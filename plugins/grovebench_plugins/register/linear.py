@@ -1,0 +1,25 @@
+from typing import Any
+
+import grovebench
+
+
+def build(context: grovebench.Context) -> Any:
+    from sklearn.linear_model import LogisticRegression, Ridge
+
+    if context.problem == "regression":
+        return Ridge(random_state=context.seed)
+    # scikit-learn's 100 iterations often stop short of the optimum.
+    return LogisticRegression(max_iter=1000, random_state=context.seed)
+
+
+@grovebench.hookimpl
+def grovebench_models() -> list[grovebench.Model]:
+    return [
+        grovebench.Model(
+            name="linear",
+            build=build,
+            preprocessor="dense",
+            description="Logistic or ridge regression",
+            requires=("scikit-learn",),
+        )
+    ]

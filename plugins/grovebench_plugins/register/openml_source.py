@@ -1,0 +1,27 @@
+from functools import cache
+from typing import Any
+
+import grovebench
+
+_DEFAULT_SERVER = "https://www.openml.org/api/v1/xml"
+
+
+@grovebench.hookimpl
+def grovebench_sources() -> list[grovebench.Source]:
+    @cache  # for one run, which learns only once that a server is down
+    def source_at(server: str) -> Any:
+        from grovebench_plugins.sources.openml.source import OpenmlSource
+
+        return OpenmlSource(server)
+
+    def source_for(request: grovebench.Request) -> Any:
+        return source_at(request.options.get("openml_server", _DEFAULT_SERVER))
+
+    return [
+        grovebench.Source(
+            name="openml",
+            list_tasks=lambda request: source_for(request).list_tasks(request.reference),
+            load_task=lambda request: source_for(request).load_task(request.reference),
+            description="openml/s/ID (a suite), openml/t/ID (a task), openml/d/ID (a data set)",
+        )
+    ]

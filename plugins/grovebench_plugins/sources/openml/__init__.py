@@ -1,0 +1,1 @@
+"""OpenML, through its own client and a cache of ours."""
