@@ -109,4 +109,8 @@ class Catalog:
         except InputError:
             raise
         except Exception as error:
-            raise TaskUnavailableError(one_line(error)) from error
+            cause = one_line(error)
+            # A slip in a source's code needs its type to make sense; a written message does not.
+            if not isinstance(error, LookupError | TypeError | AttributeError):
+                cause = cause.removeprefix(f"{type(error).__name__}: ")
+            raise TaskUnavailableError(cause) from error
