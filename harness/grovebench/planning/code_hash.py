@@ -7,7 +7,7 @@ import ast
 import inspect
 import sys
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from grovebench.planning.hashing import digest
@@ -66,15 +66,20 @@ def _locate(function: object) -> tuple[Path, Path] | None:
     return file, file.parents[module.__name__.count(".") + (file.stem == "__init__")]
 
 
-def _imported_files(file: Path, source: bytes, root: Path) -> Iterator[Path]:
+@lru_cache(maxsize=256)
+def _import_statements(source: bytes) -> list[ast.Import | ast.ImportFrom]:
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):  # a compiled extension, or a file that its job will report
-        return
-    for node in ast.walk(tree):
+        return []
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
+def _imported_files(file: Path, source: bytes, root: Path) -> Iterator[Path]:
+    for node in _import_statements(source):
         if isinstance(node, ast.Import):
             targets = [root.joinpath(*alias.name.split(".")) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
+        else:
             base = file.parents[node.level - 1] if node.level else root
             module = base.joinpath(*(node.module or "").split("."))
             # Each name is a sub-module, or else something that the module itself defines.
@@ -82,8 +87,6 @@ def _imported_files(file: Path, source: bytes, root: Path) -> Iterator[Path]:
                 module / alias.name if _module_file(module / alias.name) else module
                 for alias in node.names
             ]
-        else:
-            continue
         yield from filter(None, map(_module_file, targets))
 
 

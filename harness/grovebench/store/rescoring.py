@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from grovebench.contracts.metric import Metric
-from grovebench.planning.code_hash import code_hash
+from grovebench.planning.code_hash import code_hash, file_hash
+from grovebench.planning.hashing import digest
 from grovebench.registry import Registry
 from grovebench.scoring import MetricFacts, score
 from grovebench.store.database import Database
@@ -12,10 +13,13 @@ from grovebench.store.results_table import check_metric_names
 
 def registered_metrics(registry: Registry) -> dict[str, MetricFacts]:
     check_metric_names(registry.metrics.items)
-    return {
-        name: MetricFacts.of(metric, code_hash(metric.score, sub_package_only=True) or "")
-        for name, metric in registry.metrics.items.items()
-    }
+    facts = {}
+    for name, metric in registry.metrics.items.items():
+        # The hook's file too, where a library's function may have been given its settings.
+        hook = registry.metrics.hooks[name]
+        code = digest(code_hash(metric.score, sub_package_only=True), file_hash(hook))
+        facts[name] = MetricFacts.of(metric, code)
+    return facts
 
 
 def stale_metrics(stored: Mapping[str, MetricFacts], registry: Registry) -> list[Metric]:
@@ -23,7 +27,7 @@ def stale_metrics(stored: Mapping[str, MetricFacts], registry: Registry) -> list
     return [
         registry.metrics[name]
         for name, facts in registered_metrics(registry).items()
-        if not facts.code or stored.get(name) != facts
+        if stored.get(name) != facts
     ]
 
 
