@@ -1,0 +1,64 @@
+import io
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from support import TOYS
+from support.results import job, write_results
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        ("models", "cart constant extra-trees hist-gradient-boosting linear random-forest"),
+        ("preprocessors", "dense none ordinal quantile"),
+        ("sources", "openml sklearn"),
+        ("metrics", "accuracy balanced_accuracy log_loss mae r2 rmse roc_auc"),
+        ("suites", "amlb-classification amlb-regression cc18 ctr23 dev quick tabarena"),
+    ],
+)
+def test_list(cli, kind, names):
+    assert [line.split()[0] for line in cli("list", kind).out.splitlines()[2:]] == names.split()
+
+
+def test_a_dry_run_counts_jobs_and_writes_nothing(cli):
+    said = cli("run", "--dry-run")
+    assert "90 jobs to run" in said.out
+    assert not Path("runs").exists()
+
+
+def test_run_ends_with_the_boards_that_report_prints(cli):
+    ran = cli("run", "toy/easy", "-moracle", "-midle", "--folds=2", "--out=run", *TOYS)
+    assert ran.out == cli("report", "run").out
+    lines = [" ".join(line.split()) for line in ran.out.splitlines()]
+    assert "easy 1.000 ± 0.000 0.500 ± 0.000" in lines
+    assert "oracle 1.00 1.0000 1 0" in lines
+    assert "model device fit s/1,000 rows predict s/1,000 rows peak MiB" in lines
+
+
+def test_a_terminal_gets_a_bar_with_jobs_failures_and_time_left(cli, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    said = cli("run", "toy/easy", "-mfail", "-midle", "--folds=1", *TOYS)
+    assert "2/2" in said.err
+    assert "1 failed, 0:00:00 left" in said.err
+
+
+def test_report_re_ranks_and_narrows(cli):
+    jobs = [
+        job("a", accuracy=0.9, log_loss=2),
+        job("b", accuracy=0.8, log_loss=1),
+        job("c", accuracy=0.7, log_loss=3),
+    ]
+    folder = write_results(Path("r"), jobs)
+
+    def ranks(*flags):
+        table = pd.read_csv(io.StringIO(cli("report", folder, "--format=csv", *flags).out))
+        return list(zip(table["model"], table["mean_rank"], strict=True))
+
+    assert ranks() == [("a", 1), ("b", 2), ("c", 3)]
+    assert ranks("--metric=log_loss") == [("b", 1), ("a", 2), ("c", 3)]
+    assert ranks("-mb", "-mc") == [("b", 1), ("c", 2)]
+    assert "unknown model 'bb'" in cli("report", folder, "-mbb").err
+    assert "not for binary tasks" in cli("report", folder, "--metric=rmse").err

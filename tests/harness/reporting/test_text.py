@@ -1,0 +1,59 @@
+import csv
+import html
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+import grovebench
+from support.results import job, write_results
+
+NAMES = [
+    "<script>x</script>",
+    "a|b",
+    "=1+1",
+    "'quoted",
+    "[bold]x[/bold]",
+    "_a_ *b* `c`",
+    "a\\",
+    "- &amp;",
+]
+
+
+@pytest.fixture(params=NAMES)
+def name(request):
+    text = request.param
+    failure = job(text, text, fold=1, status="failed", error=text, constant_accuracy=0.5)
+    write_results(Path("r"), [job(text, text, accuracy=1), failure])
+    return text
+
+
+def test_names_stay_text_in_markdown(cli, name):
+    page = MarkdownIt().enable("table").render(cli("report", "r", "--format=md").out)
+    cell = f'<td style="text-align:left">{html.escape(name, quote=False)}</td>'
+    assert page.count(cell) == 6  # two boards, three cells of the failure, and the task's row
+
+
+def test_names_stay_text_on_the_terminal(cli, name):
+    assert cli("report", "r").out.count(name) == 7
+
+
+def test_names_stay_text_in_csv_and_come_back_whole(cli, name):
+    printed = cli("report", "r", "--format=csv", "--out=copy").out
+    for text in (printed, Path("copy/results.csv").read_text()):
+        cells = [cell for row in csv.reader(text.splitlines()) for cell in row]
+        assert not any(cell.startswith(("=", "+", "-", "@")) for cell in cells)
+    assert set(grovebench.load("copy").results["model"]) == {name}
+
+
+def test_a_cause_cannot_drive_the_terminal(cli):
+    write_results(Path("r"), [job("a", status="failed", error="one\x1b[2J\ntwo")])
+    assert "one [2J two" in cli("report", "r").out
+
+
+def test_a_narrow_terminal_cuts_no_number(cli, monkeypatch):
+    jobs = [job(f"model-{m}", fold=f, accuracy=m / 10 + f / 50) for m in range(9) for f in range(2)]
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("COLUMNS", "60")
+    report = cli("report", write_results(Path("r"), jobs)).out
+    assert all(f"0.{m}100 ± 0.0141" in report for m in range(9))

@@ -1,0 +1,17 @@
+"""Helpers that the tests share."""
+
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+SHARED = ROOT.parent / "shared"
+TOY_TASKS = Path(__file__).parent / "plugins" / "toy_tasks.py"
+TOY_MODELS = Path(__file__).parent / "plugins" / "toy_models.py"
+TOYS = ("--plugin", TOY_TASKS, "--plugin", TOY_MODELS)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)

@@ -1,0 +1,37 @@
+"""A stand-in for torch with one GPU, whose work ends only when it is waited for."""
+
+import time
+
+START_UP_SECONDS = 2
+
+
+class cuda:
+    started = False
+    queued_seconds = 0.0
+
+    @staticmethod
+    def device_count():
+        return 1
+
+    @staticmethod
+    def get_device_name(index):
+        return "Make-believe GPU"
+
+    @classmethod
+    def synchronize(cls):
+        time.sleep(cls.queued_seconds)
+        cls.queued_seconds = 0.0
+
+
+def zeros(size, device):
+    if not cuda.started:
+        time.sleep(START_UP_SECONDS)
+        cuda.started = True
+
+
+def manual_seed(seed):
+    pass
+
+
+def set_num_threads(threads):
+    pass

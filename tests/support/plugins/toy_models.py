@@ -1,0 +1,214 @@
+"""Models that misbehave, or that write down what they see in the folder `$TOY_NOTES`."""
+
+import ctypes
+import dataclasses
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import grovebench
+
+
+def note(kind, **facts):
+    draft = Path(os.environ["TOY_NOTES"], uuid.uuid4().hex)
+    draft.write_bytes(pickle.dumps(facts))
+    draft.rename(draft.with_suffix(f".{kind}"))
+
+
+class Toy:
+    """Predicts the first class, after doing `deed` in `fit`."""
+
+    def __init__(self, deed, context):
+        self.deed, self.context = deed, context
+
+    def fit(self, X, y):
+        self.deed()
+        return self
+
+    def predict(self, X):
+        return np.zeros(len(X))
+
+
+class Answering(Toy):
+    def fit(self, X, y):
+        return self
+
+    def predict_proba(self, X):
+        return self.deed(len(X))
+
+
+class Predicting(Answering):
+    predict_proba = property()
+
+    def predict(self, X):
+        return self.deed(len(X))
+
+
+class Spy(Toy):
+    def fit(self, X, y):
+        self.seen = {"X": X, "y": y, "context": dataclasses.asdict(self.context)}
+        return self
+
+    def predict(self, X):
+        note("spy", test=X, pid=os.getpid(), draw=np.random.random(), **self.seen)
+        return super().predict(X)
+
+
+class ByPosition(Toy):
+    def predict(self, X):
+        return np.arange(len(X)) * 2 // len(X)
+
+
+class Oracle(Toy):
+    """Looks the class up by the `signal` column, and guesses the first for a new signal."""
+
+    def fit(self, X, y):
+        self.deed()
+        self.known = dict(zip(X["signal"], y, strict=True))
+        return self
+
+    def predict(self, X):
+        return np.array([self.known.get(signal, 0) for signal in X["signal"]])
+
+    def predict_proba(self, X):
+        return np.eye(self.context.n_classes)[self.predict(X)]
+
+
+def child(code, **settings):
+    process = subprocess.Popen([sys.executable, "-c", code], **settings)
+    note("pid", pid=process.pid)
+    return process
+
+
+def hang():
+    """Holds the GIL, with a child and a daemon that has left its session and its parent."""
+    child("import time; time.sleep(600)")
+    daemon = "import os, time\nif os.fork(): os._exit(0)\nprint(os.getpid(), flush=True)\n"
+    process = child(daemon + "time.sleep(600)", start_new_session=True, stdout=subprocess.PIPE)
+    note("pid", pid=int(process.stdout.readline()))
+    note("pid", pid=os.getpid())
+    note("hanging")
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    ctypes.PyDLL(None).sleep(600)
+
+
+def hang_if_told():
+    if "TOY_HANG" in os.environ:
+        hang()
+    note("fit")
+
+
+def hog():
+    # Bounded, so that a broken limit fails a test and not the machine.
+    held = [np.ones(2**21) for _ in range(200)]
+    time.sleep(600)
+    return held
+
+
+def hog_in_child():
+    child("import time; held = b'x' * 2**30; time.sleep(600)").wait()
+
+
+def flood():
+    for _ in range(5000):
+        print("FLOOD" * 200)
+        os.write(2, b"FLOOD\xff" * 200)
+
+
+def fail():
+    note("fit")
+    if "TOY_MENDED" not in os.environ:
+        print("about to fail")
+        raise ValueError("no luck")
+
+
+def leave_child():
+    child("import time; time.sleep(600)")
+
+
+def leave_thread():
+    note("pid", pid=os.getpid())
+    threading.Thread(target=time.sleep, args=[600]).start()
+
+
+def note_pools():
+    import joblib
+    import sklearn.ensemble  # noqa: F401  (for its OpenMP and SciPy's BLAS)
+    import threadpoolctl
+
+    sizes = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+    note("pools", sizes=sizes, joblib=joblib.effective_n_jobs(-1))
+    threadpoolctl.threadpool_limits(7)
+
+
+def nothing():
+    pass
+
+
+KINDS = {
+    "idle": (Toy, nothing),
+    "spy": (Spy, nothing),
+    "by-position": (ByPosition, nothing),
+    "oracle": (Oracle, lambda: note("fit")),
+    "hang": (Toy, hang),
+    "hang-if-told": (Toy, hang_if_told),
+    "hog": (Toy, hog),
+    "hog-in-child": (Toy, hog_in_child),
+    "use-100-mib": (Toy, lambda: np.ones(100 * 2**17).sum()),
+    "use-320-mib": (Toy, lambda: np.ones(320 * 2**17).sum()),
+    "segfault": (Toy, lambda: ctypes.string_at(0)),
+    "exit": (Toy, lambda: sys.exit(0)),
+    "hard-exit": (Toy, lambda: os._exit(3)),
+    "flood": (Toy, flood),
+    "fail": (Toy, fail),
+    "leave-child": (Toy, leave_child),
+    "leave-thread": (Toy, leave_thread),
+    "pools": (Toy, note_pools),
+    "proba-nan": (Answering, lambda n: np.full((n, 2), np.nan)),
+    "proba-shape": (Answering, lambda n: np.full((n, 4), 0.25)),
+    "proba-sum": (Answering, lambda n: np.full((n, 2), 0.4)),
+    "proba-negative": (Answering, lambda n: np.tile([1.5, -0.5], (n, 1))),
+    "predict-short": (Predicting, lambda n: np.zeros(n - 1)),
+    "predict-stranger": (Predicting, lambda n: np.full(n, 5)),
+    "predict-text": (Predicting, lambda n: ["yes"] * n),
+}
+
+
+class Untouched:
+    def fit_transform(self, X, y):
+        return X
+
+    def transform(self, X):
+        return X
+
+
+class SpyTransformer(Untouched):
+    def fit_transform(self, X, y):
+        note("transformer", X=X, y=y)
+        return X
+
+
+@grovebench.hookimpl
+def grovebench_preprocessors():
+    """`untouched` is `none` without the seconds that scikit-learn takes to import."""
+    return [
+        grovebench.Preprocessor(name="untouched", build=lambda context: Untouched()),
+        grovebench.Preprocessor(name="spy", build=lambda context: SpyTransformer()),
+    ]
+
+
+@grovebench.hookimpl
+def grovebench_models():
+    return [
+        grovebench.Model(name=name, build=partial(kind, deed), preprocessor="untouched")
+        for name, (kind, deed) in KINDS.items()
+    ]
