@@ -17,7 +17,7 @@ from grovebench.contracts.errors import InputError, one_line
 from grovebench.contracts.metric import Metric
 from grovebench.contracts.model import Model, Preprocessor
 from grovebench.contracts.source import Source
-from grovebench.plugin_files import PluginFile
+from grovebench.plugin_files import PluginFile, forget_plugin_files, load_plugin_file
 
 log = logging.getLogger("grovebench")
 Item = TypeVar("Item", Model, Preprocessor, Source, Metric)
@@ -66,6 +66,7 @@ class Registry:
             name = f"{entry.dist.name if entry.dist else entry.module}:{entry.name}"
             with self._running(name):
                 self._register(entry.load(), name)
+        forget_plugin_files()
         for path in map(Path, files):
             self._add_file(path)
 
@@ -86,13 +87,12 @@ class Registry:
         return self._collect(Metric)
 
     def _add_file(self, path: Path) -> None:
-        file = PluginFile.read(path)
-        if file in self.files:
+        if any(file.path == path.resolve() for file in self.files):
             return
-        self.files.append(file)
         self._file_names.add(str(path))
         with self._running(str(path)):
-            self._register(file.load(), str(path))
+            self.files.append(load_plugin_file(path))
+            self._register(self.files[-1].module, str(path))
 
     def _register(self, plugin: object, name: str) -> None:
         self._manager.register(plugin, name)

@@ -1,5 +1,6 @@
 """A run, as Python sees it."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -14,6 +15,7 @@ from grovebench.contracts.errors import InputError
 from grovebench.planning.metric_choice import check_metric_applies, choose_metrics
 from grovebench.ranking.leaderboard import Leaderboard, build_leaderboard
 from grovebench.registry import Registry
+from grovebench.reporting.document import notes_on
 from grovebench.scoring import Predictions
 from grovebench.store.database import Database
 from grovebench.store.folder import has_database, read_record
@@ -53,6 +55,9 @@ class Run:
         self._leaderboard = leaderboard
         # Now, while a relative path still means what it did.
         self._folders = {name: Path(name).resolve() for name in set(record.results["folder"])}
+        # Frames have no place for them, and the figures may mislead without them.
+        for note in notes_on(record, leaderboard):
+            logging.getLogger("grovebench").warning("%s", note)
 
     @cached_property
     def results(self) -> pd.DataFrame:

@@ -47,12 +47,12 @@ def report(
     from grovebench.reporting.markdown import render_markdown
     from grovebench.reporting.terminal import print_blocks
     from grovebench.run_view import open_folders
-    from grovebench.store.folder import has_database
+    from grovebench.store.folder import check_usable_for_report
     from grovebench.store.results_table import to_csv
 
     if out is not None:
-        narrowed_in_place = (models or tasks) and out.resolve() in map(Path.resolve, folders)
-        if has_database(out) or narrowed_in_place:
+        check_usable_for_report(out)
+        if (models or tasks) and out.resolve() in map(Path.resolve, folders):
             raise InputError(f"{out} holds results that this would replace; choose another --out")
     registry = Registry(plugins or ())
     record, leaderboard = open_folders(folders, registry, metric, models or (), tasks or ())

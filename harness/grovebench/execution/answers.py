@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 # Loose enough for probabilities that were computed in half precision.
 _TOLERANCE = 5e-3
+_ROUNDING = 1e-9
 
 
 class BadAnswerError(Exception):
@@ -33,12 +34,13 @@ def checked_probabilities(answer: Any, n_rows: int, n_classes: int) -> NDArray[n
         raise BadAnswerError(
             f"predict_proba returned the wrong shape: {values.shape}, not {(n_rows, n_classes)}"
         )
-    if values.min() < -1e-9:
+    if values.min() < -_ROUNDING:
         raise BadAnswerError(f"predict_proba returned a negative probability: {values.min():g}")
     sums = values.sum(axis=1)
     if abs((worst := sums[np.abs(sums - 1).argmax()]) - 1) > _TOLERANCE:
         raise BadAnswerError(f"predict_proba returned rows that do not sum to 1: one has {worst:g}")
-    return values
+    # An excess would lower the log-loss. Exact rows stay as they are, to keep their ties.
+    return np.clip(values / np.where(np.abs(sums - 1) > _ROUNDING, sums, 1)[:, None], 0, 1)
 
 
 def _numbers(answer: Any, method: str) -> NDArray[np.float64]:

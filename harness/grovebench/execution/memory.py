@@ -44,15 +44,21 @@ class HighWaterMark:
 
 
 def tree_memory(pid: int) -> int:
-    """A process's resident memory, and what its descendants hold beyond what they share."""
-    total = 0
-    with suppress(psutil.NoSuchProcess):
+    """A process's resident memory, and what its descendants hold besides."""
+    try:
         root = psutil.Process(pid)
-        total = root.memory_info().rss
-        for child in root.children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                try:
-                    total += child.memory_full_info().uss
-                except psutil.AccessDenied:
-                    total += child.memory_info().rss
-    return total
+        unshared, children = root.memory_info().rss, root.children(recursive=True)
+    except psutil.NoSuchProcess:
+        return 0
+    # Pages that the children share only with each other show in the proportional sizes alone.
+    proportional = 0
+    for process in [root, *children] if children else []:
+        with suppress(psutil.NoSuchProcess):
+            try:
+                sizes = process.memory_full_info()
+                own, share = sizes.uss, getattr(sizes, "pss", 0)  # only Linux has it
+            except psutil.AccessDenied:
+                own, share = process.memory_info().rss, 0
+            unshared += 0 if process is root else own
+            proportional += share
+    return max(unshared, proportional)

@@ -5,6 +5,10 @@ import os
 import random
 import sys
 import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +31,49 @@ class ProcessState:
         if torch := sys.modules.get("torch"):
             torch.manual_seed(seed)
             torch.set_num_threads(threads)
+
+
+class GlobalSettings:
+    """Notices a job that changed how libraries behave for all.
+
+    Undoing the change would rob a model that makes it on import, so its worker is replaced.
+    """
+
+    def __init__(self) -> None:
+        self._environment = dict(os.environ)
+        self._at_start = self._interpreter()
+
+    def changed(self) -> bool:
+        sklearn, torch = sys.modules.get("sklearn"), sys.modules.get("torch")
+        return (
+            self._interpreter() != self._at_start
+            # Libraries add variables of their own as they load.
+            or any(os.environ.get(name) != value for name, value in self._environment.items())
+            or (sklearn is not None and sklearn.get_config() != _sklearn_defaults())
+            or (torch is not None and not _has_torch_defaults(torch))
+        )
+
+    @staticmethod
+    def _interpreter() -> tuple[object, ...]:
+        fatal_warnings = [rule for rule in warnings.filters if rule[0] == "error"]
+        return Path().stat().st_ino, np.geterr(), fatal_warnings
+
+
+@cache
+def _sklearn_defaults() -> object:
+    """Its settings are kept by thread, so a new thread has the defaults."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(sys.modules["sklearn"].get_config).result()
+
+
+def _has_torch_defaults(torch: Any) -> bool:
+    return bool(
+        torch.get_default_dtype() == torch.float32
+        and torch.get_default_device().type == "cpu"
+        and torch.is_grad_enabled()
+        and not torch.is_anomaly_enabled()
+        and not torch.are_deterministic_algorithms_enabled()
+    )
 
 
 def freeze_libraries() -> None:

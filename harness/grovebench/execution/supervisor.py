@@ -2,24 +2,23 @@
 
 import threading
 import time
-from collections.abc import Sequence
 from multiprocessing.connection import wait
 
 import pandas as pd
 
 from grovebench.execution.memory import tree_memory
 from grovebench.execution.messages import Allowance, Assignment, Outcome
+from grovebench.execution.pinned_code import PinnedCode
 from grovebench.execution.worker_process import WorkerProcess
 from grovebench.planning.limits import MIB
-from grovebench.plugin_files import PluginFile
 
 _POLL_SECONDS = 0.1
 _STARTING = Allowance(stage="starting the worker", on_clock=False, seconds=300)
 
 
 class Supervisor:
-    def __init__(self, plugin_files: Sequence[PluginFile], threads: int, gpu: str = "") -> None:
-        self._plugin_files = list(plugin_files)
+    def __init__(self, code: PinnedCode, threads: int, gpu: str = "") -> None:
+        self._code = code
         self._threads = threads
         self._gpu = gpu
         self._worker: WorkerProcess | None = None
@@ -35,7 +34,7 @@ class Supervisor:
         worker = self._worker or self._start()
         try:
             if is_new:
-                worker.connection.send(self._plugin_files)
+                worker.connection.send(self._code)
             if data_hash != self._held_data:
                 worker.connection.send(None)
                 worker.connection.send(features)

@@ -18,8 +18,8 @@ from grovebench.execution.fitting import Fitter
 from grovebench.execution.guard import adopt_orphans
 from grovebench.execution.messages import Assignment, Outcome
 from grovebench.execution.meter import Meter
-from grovebench.execution.process_state import left_something_running
-from grovebench.plugin_files import PluginFile
+from grovebench.execution.pinned_code import PinnedCode
+from grovebench.execution.process_state import GlobalSettings, left_something_running
 
 # Limits count what a job adds, so memory that jobs leave behind needs a bound of its own.
 _MOST_LEAKED = 256 * 2**20
@@ -28,7 +28,9 @@ _MOST_LEAKED = 256 * 2**20
 class JobLoop:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._plugin_files: list[PluginFile] = connection.recv()
+        code: PinnedCode = connection.recv()
+        code.install()
+        self._settings = GlobalSettings()
         self._fitter = Fitter()
         self._features: pd.DataFrame = None
         self._leaked = 0
@@ -46,7 +48,6 @@ class JobLoop:
         meter.set_up("setting up")
         threads_before = set(threading.enumerate())
         try:
-            self._load_plugin_files(job)
             outcome = self._fitter.run(job, self._features, meter)
         except MemoryError as error:
             outcome = _failure("memory", one_line(error))
@@ -61,18 +62,12 @@ class JobLoop:
         self._leaked += memory.settle() - meter.floor
         outcome.worker_reusable = not (
             self._leaked > _MOST_LEAKED
+            or self._settings.changed()
             or left_something_running(threads_before)
             # A CUDA error poisons every later call in its process.
             or (outcome.status != "ok" and job.context.device == "cuda")
         )
         return outcome
-
-    def _load_plugin_files(self, job: Assignment) -> None:
-        """Only those that the job refers to, so that one file's fault costs no other model."""
-        for file in self._plugin_files:
-            name = file.module_name
-            if name not in sys.modules and name.encode() in job.pickled_recipe:
-                file.load()
 
 
 def _failure(status: str, error: str) -> Outcome:

@@ -1,45 +1,52 @@
-"""A hash of the code behind a function: its own file, and the local files that it imports.
+"""The code behind a function: its own file, and the user's files that it imports.
 
 Imports are read, never executed, so those inside a function count too.
 """
 
 import ast
+import importlib.util
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache, partial
+from importlib.machinery import all_suffixes
 from pathlib import Path
 
+from grovebench.contracts.errors import InputError
 from grovebench.planning.hashing import digest
 
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
-def code_hash(function: object, *, sub_package_only: bool = False) -> str | None:
-    """None if the function has no file of its own, as in a notebook or the main script.
+def source_files(function: object, *, sub_package_only: bool = False) -> dict[Path, bytes]:
+    """Empty if the function has no file of its own, as in a notebook or the main script.
 
-    `sub_package_only` stops at the folder of an installed library's file, where following every
-    import would read the whole library.
+    Installed libraries are left out, but for the function's own. `sub_package_only` stops at the
+    function's folder in that one, where following every import would read the whole library.
     """
     located = _locate(function)
     if located is None:
-        return None
-    start, root = located
-    if root.name not in _LIBRARY_FOLDERS:
-        boundary = root
-    elif sub_package_only and start.parent != root:
-        boundary = start.parent
-    else:
-        # Its neighbours there are other people's libraries.
-        boundary = root / start.relative_to(root).parts[0]
+        return {}
+    start, home = located
+    own_package = home / start.relative_to(home).parts[0]
+    boundary = start.parent if sub_package_only and start.parent != home else own_package
     sources: dict[Path, bytes] = {}
-    waiting = [start]
+    packages: set[Path] = set()
+    waiting = [located]
     while waiting:
-        file = waiting.pop()
-        if file not in sources and file.is_relative_to(boundary):
+        file, root = waiting.pop()
+        is_library = root.name in _LIBRARY_FOLDERS and not file.is_relative_to(boundary)
+        if file not in sources and not is_library:
             sources[file] = file.read_bytes()
             waiting.extend(_imported_files(file, sources[file], root))
-    return digest(sorted(map(_text_hash, sources.values())))
+            packages.update(root / folder for folder in file.relative_to(root).parents[:-1])
+    # A package's `__init__` runs first. Its imports are not followed: they may be other models.
+    initialisers = filter(Path.is_file, (package / "__init__.py" for package in packages))
+    return {file: file.read_bytes() for file in initialisers} | sources
+
+
+def sources_hash(sources: Mapping[Path, bytes]) -> str | None:
+    return digest(sorted(map(_text_hash, sources.values()))) if sources else None
 
 
 def file_hash(function: object) -> str | None:
@@ -75,21 +82,43 @@ def _import_statements(source: bytes) -> list[ast.Import | ast.ImportFrom]:
     return [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
 
 
-def _imported_files(file: Path, source: bytes, root: Path) -> Iterator[Path]:
+def _imported_files(file: Path, source: bytes, root: Path) -> Iterator[tuple[Path, Path]]:
     for node in _import_statements(source):
         if isinstance(node, ast.Import):
-            targets = [root.joinpath(*alias.name.split(".")) for alias in node.names]
+            imports = [(0, alias.name, "") for alias in node.names]
         else:
-            base = file.parents[node.level - 1] if node.level else root
-            module = base.joinpath(*(node.module or "").split("."))
-            # Each name is a sub-module, or else something that the module itself defines.
-            targets = [
-                module / alias.name if _module_file(module / alias.name) else module
-                for alias in node.names
-            ]
-        yield from filter(None, map(_module_file, targets))
+            imports = [(node.level, node.module or "", alias.name) for alias in node.names]
+        for level, module, name in imports:
+            its_root = root if level else _root_of(module.partition(".")[0], file, root)
+            if its_root is not None:
+                stem = (file.parents[level - 1] if level else its_root).joinpath(*module.split("."))
+                # The name is a sub-module, or else something that the module itself defines.
+                if found := _module_file(stem / name) or _module_file(stem):
+                    yield found, its_root
+
+
+def _root_of(package: str, importer: Path, importer_root: Path) -> Path | None:
+    """The folder that Python takes a top-level name from."""
+    if package in sys.stdlib_module_names or package == "grovebench":
+        return None
+    try:
+        spec = importlib.util.find_spec(package)
+    except ValueError:  # loaded without a spec, as a plugin file is
+        return importer_root
+    if spec is None:
+        return importer_root  # the file may add its own folder to the path
+    place = next(iter(spec.submodule_search_locations or ()), spec.origin)
+    if place is None:
+        return None
+    root = Path(place).resolve().parent
+    beside = _module_file(importer_root / package)
+    if beside not in (None, importer) and root != importer_root:
+        raise InputError(
+            f"{importer} imports {package!r} and would get {place}, not {beside}; rename one"
+        )
+    return root
 
 
 def _module_file(stem: Path) -> Path | None:
-    candidates = (stem / "__init__.py", stem.parent / f"{stem.name}.py")
+    candidates = [stem / "__init__.py", *(Path(f"{stem}{suffix}") for suffix in all_suffixes())]
     return next((path for path in candidates if path.is_file()), None)

@@ -10,12 +10,13 @@ from typing import Any
 from grovebench.contracts.errors import InputError, one_line
 from grovebench.contracts.model import Context, Model
 from grovebench.contracts.task import CLASSIFICATION, PROBLEMS
-from grovebench.planning.code_hash import code_hash
+from grovebench.planning.code_hash import source_files, sources_hash
 
 _PROBLEMS_BY_TYPE = {"classifier": CLASSIFICATION, "regressor": ("regression",)}
 
 
-def model_from_import_path(path: str) -> Model:
+def model_from_import_path(path: str) -> tuple[Model, dict[Path, bytes]]:
+    """The model, and the files that its version covers."""
     factory = _import(path)
     try:
         estimator = factory()
@@ -25,13 +26,15 @@ def model_from_import_path(path: str) -> Model:
     if not hasattr(estimator, "fit") or not hasattr(type(estimator), "predict"):
         raise InputError(f"{path} is not an estimator: it needs fit and predict")
     library = sys.modules[path.partition(".")[0]]
-    code = code_hash(factory, sub_package_only=True)
-    return Model(
+    sources = source_files(factory, sub_package_only=True)
+    code = sources_hash(sources)
+    model = Model(
         name=path,
         build=partial(_build, factory),
         problems=_PROBLEMS_BY_TYPE.get(_estimator_type(estimator), PROBLEMS),
         version=code and f"{getattr(library, '__version__', '')} {code}",
     )
+    return model, sources
 
 
 def _build(factory: Callable[[], Any], context: Context) -> Any:

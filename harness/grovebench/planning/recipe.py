@@ -10,16 +10,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from importlib import metadata
-from typing import Any
+from pathlib import Path
 
 import cloudpickle
 
 from grovebench.contracts.errors import InputError, one_line
-from grovebench.contracts.model import Context, Model, Preprocessor
-from grovebench.planning.code_hash import code_hash, file_hash
+from grovebench.contracts.model import Model, Preprocessor
+from grovebench.planning.code_hash import file_hash, source_files, sources_hash
 from grovebench.planning.hashing import digest
 from grovebench.planning.import_path import model_from_import_path
 from grovebench.planning.model_text import ModelText, parse_model_text
+from grovebench.planning.parameters import parameter_misfit
 from grovebench.registry import Registry
 
 log = logging.getLogger("grovebench")
@@ -31,6 +32,7 @@ class Recipe:
 
     Attributes:
         pickled: The model, its preprocessor and its parameters, as a worker gets them.
+        sources: The text of the files that the hash covers.
         misfits: For each problem whose estimator does not take the parameters, the reason.
     """
 
@@ -38,6 +40,7 @@ class Recipe:
     model: Model
     hash: str
     pickled: bytes
+    sources: Mapping[Path, bytes]
     misfits: Mapping[str, str]
 
     def why_unsupported(self, problem: str, device: str) -> str | None:
@@ -73,16 +76,19 @@ def resolve_recipes(models: Sequence[str | Model], registry: Registry) -> list[R
 def _resolve(given: str | Model, registry: Registry) -> Recipe:
     if isinstance(given, Model):
         model, text = given, ModelText(given.name, given.name, None, {})
-        code = [code_hash(model.build), model.version] if model.version else None
+        sources = source_files(model.build)
+        code = [sources_hash(sources), model.version] if model.version else None
     else:
         text = parse_model_text(given)
         if "." in text.name and text.name not in registry.models.items:
-            model = model_from_import_path(text.name)
+            model, sources = model_from_import_path(text.name)
             code = [model.version] if model.version else None
         else:
             model = registry.models[text.name]
-            code = _plugin_code(model, registry.models.hooks[model.name])
+            sources = source_files(model.build)
+            code = _plugin_code(model, sources, registry.models.hooks[model.name])
     preprocessor = registry.preprocessors[text.preprocessor or model.preprocessor]
+    its_sources = source_files(preprocessor.build)
     identity = digest(
         model.name,
         code or uuid.uuid4().hex,  # nothing would show a change, so it always runs again
@@ -90,12 +96,12 @@ def _resolve(given: str | Model, registry: Registry) -> Recipe:
         [sorted(model.problems), sorted(model.devices)],
         sorted((key, repr(value)) for key, value in text.parameters.items()),
         preprocessor.name,
-        _plugin_code(preprocessor, registry.preprocessors.hooks[preprocessor.name]),
+        _plugin_code(preprocessor, its_sources, registry.preprocessors.hooks[preprocessor.name]),
     )
     misfits = {
         problem: reason
         for problem in model.problems
-        if text.parameters and (reason := _parameter_misfit(model, text, problem))
+        if text.parameters and (reason := parameter_misfit(model, text, problem))
     }
     if misfits and len(misfits) == len(model.problems):
         raise InputError(next(iter(misfits.values())))
@@ -103,13 +109,22 @@ def _resolve(given: str | Model, registry: Registry) -> Recipe:
         pickled = cloudpickle.dumps((model, preprocessor, text.parameters))
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(f"cannot send {text.label!r} to a worker: {one_line(error)}") from error
-    return Recipe(label=text.label, model=model, hash=identity, pickled=pickled, misfits=misfits)
+    return Recipe(
+        label=text.label,
+        model=model,
+        hash=identity,
+        pickled=pickled,
+        sources={**sources, **its_sources},
+        misfits=misfits,
+    )
 
 
-def _plugin_code(item: Model | Preprocessor, hook: Callable[..., object]) -> list[str | None]:
+def _plugin_code(
+    item: Model | Preprocessor, sources: Mapping[Path, bytes], hook: Callable[..., object]
+) -> list[str | None]:
     # A partial, a closure or an object may carry settings that were written beside the hook.
     self_contained = inspect.isfunction(item.build) and "<" not in item.build.__qualname__
-    return [code_hash(item.build), None if self_contained else file_hash(hook), item.version]
+    return [sources_hash(sources), None if self_contained else file_hash(hook), item.version]
 
 
 def _version(distribution: str, model: Model) -> str:
@@ -119,39 +134,3 @@ def _version(distribution: str, model: Model) -> str:
         raise InputError(
             f"the model {model.name!r} needs {distribution}: pip install {distribution}"
         ) from None
-
-
-def _parameter_misfit(model: Model, text: ModelText, problem: str) -> str | None:
-    context = Context(
-        problem=problem,
-        n_classes={"binary": 2, "multiclass": 3}.get(problem),
-        seed=0,
-        threads=1,
-        device=min(model.devices),
-        time_limit=3600.0,
-        memory_limit=2**32,
-        metric="rmse" if problem == "regression" else "accuracy",
-    )
-    try:
-        estimator = model.build(context)
-    except (Exception, SystemExit):
-        return None  # it may need a real task; if it is broken, its jobs will say so
-    if not hasattr(estimator, "set_params"):
-        return f"{model.name} cannot take {next(iter(text.parameters))!r}: it has no set_params"
-    valid = _parameter_names(estimator)
-    for key in text.parameters:
-        if valid is not None and key not in valid:
-            names = [*valid, "label", "preprocessor"]
-            return str(InputError.unknown("parameter", key, names, f"of {model.name}"))
-    try:
-        estimator.set_params(**text.parameters)
-        # scikit-learn would check the values only in `fit`, once for each job.
-        if hasattr(estimator, "_parameter_constraints"):
-            estimator._validate_params()
-    except Exception as error:
-        return f"{text.label}: {' '.join(str(error).split())}"
-    return None
-
-
-def _parameter_names(estimator: Any) -> list[str] | None:
-    return list(estimator.get_params()) if hasattr(estimator, "get_params") else None

@@ -50,7 +50,7 @@ def build_leaderboard(
     """`chosen` names the metric that ranks each problem."""
     boards, notes = [], caveats(results)
     for family, problems in _FAMILIES.items():
-        rows = results[results["problem"].isin(problems)]
+        rows = _without_superseded_skips(results[results["problem"].isin(problems)])
         present = [problem for problem in problems if (rows["problem"] == problem).any()]
         metrics = {problem: known[chosen[problem]] for problem in present}
         barred = _barred(rows, metrics)
@@ -62,6 +62,12 @@ def build_leaderboard(
             if board := _board(name, entrants, board_metrics, known, notes):
                 boards.append(board)
     return Leaderboard(boards, notes)
+
+
+def _without_superseded_skips(rows: pd.DataFrame) -> pd.DataFrame:
+    """A model that was skipped on one device may since have run on another."""
+    ran = rows["status"] != "unsupported"
+    return rows[ran | ~ran.groupby([rows["model"], rows["problem"]]).transform("any")]
 
 
 def _barred(rows: pd.DataFrame, metrics: Mapping[str, MetricFacts]) -> dict[str, dict[str, str]]:
@@ -110,7 +116,7 @@ def _board(
         short = ", ".join(f"{model} has {n}" for model, n in jobs[jobs < n_all].items())
         notes.append(
             f"The {name} board uses the {n_splits} of {n_all} splits that all its models have "
-            f"run ({short})."
+            f"run ({short}). To leave a model out, name the others with report -m."
         )
     if shared.empty:
         return None

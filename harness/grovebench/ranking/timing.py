@@ -19,17 +19,16 @@ def rank_timing(results: pd.DataFrame) -> pd.DataFrame:
             "peak_memory_mb": results["peak_memory_mb"],
         }
     )
-    # Stopping early must not look cheap: a failed job costs what the dearest finished one did.
+    row = [results["model"], results["device"]]
     failed = results["status"].isin(FAILURES)
     finished = measured[~failed].reindex(measured.index)
-    dearest = finished.groupby([results[name] for name in SPLIT]).transform("max")
-    costs = finished.fillna(dearest)
-    overran = results["status"] == "memory"
-    costs.loc[overran, "peak_memory_mb"] = np.fmax(dearest, measured)["peak_memory_mb"]
-    timed_out = results["status"] == "timeout"
-    costs.loc[timed_out, "fit_seconds_per_1000"] = 1000 * results["time_limit"] / results["n_train"]
+    # Stopping early must not look cheap, not even for the dearest model.
+    on_its_split = finished.groupby([results[name] for name in SPLIT]).transform("max")
+    of_its_model = finished.groupby(row).transform("max")
+    costs = finished.fillna(np.fmax(np.fmax(on_its_split, of_its_model), measured))
+    at_limit = (results["status"] == "timeout") | (failed & costs[COSTS[0]].isna())
+    costs.loc[at_limit, COSTS[0]] = 1000 * results["time_limit"] / results["n_train"]
 
-    row = [results["model"], results["device"]]
     board = costs.groupby([*row, results["task"]]).mean().groupby(["model", "device"]).median()
     board["machine"] = results["machine"].groupby(row).agg(lambda names: " + ".join(names.unique()))
     return board.reset_index().sort_values([COSTS[0], "model"], ignore_index=True)

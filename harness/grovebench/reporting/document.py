@@ -36,7 +36,7 @@ def for_terminal(record: Record, leaderboard: Leaderboard) -> list[Block]:
 
 
 def notes_on(record: Record, leaderboard: Leaderboard) -> list[str]:
-    notes = list(leaderboard.notes)
+    notes = [*record.remarks, *leaderboard.notes]
     if waiting := record.facts.jobs_not_run:
         notes.append(f"The run is unfinished, with {counted(waiting, 'job')} still to do.")
     return notes

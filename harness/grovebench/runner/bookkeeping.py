@@ -1,6 +1,8 @@
 """What a run writes down: its plan and circumstances first, then a result for each job."""
 
+import logging
 import platform
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -11,11 +13,13 @@ from grovebench.execution.machine import describe_machine
 from grovebench.execution.messages import Outcome
 from grovebench.planning.jobs import Job, Settings
 from grovebench.planning.limits import MIB
+from grovebench.reporting.blocks import counted
 from grovebench.runner.preparation import Prepared
 from grovebench.store.database import Database, Result
 from grovebench.store.record import Command, TaskFacts
 from grovebench.store.rescoring import registered_metrics, rescore, stale_metrics
 
+log = logging.getLogger("grovebench")
 _ALWAYS_RECORDED = ("grovebench", "numpy", "pandas", "scipy", "scikit-learn", "openml")
 
 
@@ -47,12 +51,36 @@ def record_plan(run: Prepared, database: Database, will_run_jobs: bool) -> None:
     for task in run.plan.tasks:
         facts.tasks[task.reference] = TaskFacts(name=task.name, origin=task.origin)
 
-    variants = [
-        (recipe.label, problem, run.settings.variant(recipe, problem))
+    variants = [(*key, variant) for key, variant in _variants(run).items()]
+    database.adopt_plan(facts, run.plan.tasks, variants, run.plan.jobs)
+
+
+def warn_of_hidden_results(run: Prepared, database: Database) -> None:
+    """Of those that a changed model takes off the board, and that this command does not renew."""
+    variants = _variants(run)
+    renewed = {
+        (j.recipe.label, j.task.reference, j.repeat, j.fold, j.device) for j in run.plan.jobs
+    }
+    hidden = Counter(
+        model
+        for model, problem, variant, *place in database.shown_jobs()
+        if variants.get((model, problem), variant) != variant and (model, *place) not in renewed
+    )
+    for model, count in hidden.items():
+        log.warning(
+            "this command hides %s of %s that ran with other code or settings; "
+            "undoing the change shows them again, and another --out keeps both",
+            counted(count, "job"),
+            model,
+        )
+
+
+def _variants(run: Prepared) -> dict[tuple[str, str], str]:
+    return {
+        (recipe.label, problem): run.settings.variant(recipe, problem)
         for recipe in run.recipes
         for problem in PROBLEMS
-    ]
-    database.adopt_plan(facts, run.plan.tasks, variants, run.plan.jobs)
+    }
 
 
 def _command(run: Prepared) -> Command:

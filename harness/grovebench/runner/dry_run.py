@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import closing
 
 from grovebench.reporting.blocks import Block, Grid, Heading, Paragraph, counted
+from grovebench.runner.bookkeeping import warn_of_hidden_results
 from grovebench.runner.preparation import Prepared
 from grovebench.store.database import Database
 from grovebench.store.folder import has_database
@@ -14,6 +15,7 @@ def describe_plan(run: Prepared) -> list[Block]:
     if has_database(run.folder):
         with closing(Database(run.folder)) as database:
             endings = database.endings()
+            warn_of_hidden_results(run, database)
     planned = Counter(job.task.reference for job in run.plan.jobs)
     due = Counter(job.task.reference for job in run.jobs_to_run(endings))
     states = {task.reference: task.problem for task in run.plan.tasks}

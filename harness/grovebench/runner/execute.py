@@ -10,6 +10,7 @@ from grovebench.contracts.model import DEVICES
 from grovebench.execution.assignments import assign, predictions_of
 from grovebench.execution.machine import describe_machine
 from grovebench.execution.messages import Outcome
+from grovebench.execution.pinned_code import PinnedCode
 from grovebench.execution.pool import Pool
 from grovebench.execution.supervisor import Supervisor
 from grovebench.planning.catalog import TaskUnavailableError
@@ -20,7 +21,7 @@ from grovebench.reporting.blocks import counted
 from grovebench.reporting.files import write_derived_files
 from grovebench.reporting.progress import JobProgress, say, track_jobs
 from grovebench.run_view import open_folders
-from grovebench.runner.bookkeeping import record_plan, result_of
+from grovebench.runner.bookkeeping import record_plan, result_of, warn_of_hidden_results
 from grovebench.runner.preparation import Prepared
 from grovebench.scoring import FAILURES, score
 from grovebench.store.database import Database
@@ -43,6 +44,7 @@ class Finished:
 def execute(run: Prepared) -> Finished:
     with open_for_run(run.folder) as database:
         due = run.jobs_to_run(database.endings())
+        warn_of_hidden_results(run, database)
         record_plan(run, database, will_run_jobs=bool(due))
         if run.options.progress:
             done = len(run.plan.jobs) - len(due)
@@ -63,6 +65,12 @@ class _JobRunner:
         self._run = run
         self._database = database
         self._metrics = list(run.registry.metrics.items.values())
+        files = run.registry.files
+        self._code = PinnedCode(
+            {path: text for recipe in run.recipes for path, text in recipe.sources.items()}
+            | {file.path: file.source for file in files},
+            {file.module.__name__: file.path for file in files},
+        )
         cpu = describe_machine()
         gpus = " + ".join(dict.fromkeys(run.gpus.values()))
         self._machines = {"cpu": cpu, "cuda": f"{cpu}, {gpus}"}
@@ -86,7 +94,7 @@ class _JobRunner:
     def _run_on(self, device: str, jobs: Sequence[Job], progress: JobProgress) -> None:
         run = self._run
         gpus = list(run.gpus)[: run.workers] if device == "cuda" else [""] * run.workers
-        supervisors = [Supervisor(run.registry.files, run.settings.threads, gpu) for gpu in gpus]
+        supervisors = [Supervisor(self._code, run.settings.threads, gpu) for gpu in gpus]
         with Pool(supervisors) as pool:
             for task, its_jobs in groupby(jobs, key=lambda job: job.task):
                 if (table := self._reload(task)) is not None:

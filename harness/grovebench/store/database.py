@@ -103,6 +103,13 @@ class Database:
     def planned_tasks(self) -> set[str]:
         return {reference for (reference,) in self._select("SELECT DISTINCT task_ref FROM plan")}
 
+    def shown_jobs(self) -> list[tuple[str, str, str, str, int, int, str]]:
+        """The model, problem, variant, task, repeat, fold and device of each shown result."""
+        return self._select(
+            "SELECT plan.model, plan.problem, variant, plan.task_ref, repeat, fold, device "
+            "FROM plan JOIN results USING (job) WHERE status != 'unsupported'"
+        )
+
     def scored_jobs(self) -> list[tuple[str, str]]:
         """Each job that has predictions, shown or not, with its problem."""
         return self._select("SELECT job, problem FROM results JOIN predictions USING (job)")

@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -35,6 +35,18 @@ def check_usable_for_run(folder: Path) -> None:
                 f"{folder} has a {name} but no {FILE_NAME}, and a run would overwrite it; "
                 "choose another --out"
             )
+
+
+def check_usable_for_report(folder: Path) -> None:
+    """An earlier report may be replaced, and nothing else."""
+    if has_database(folder):
+        raise InputError(f"{folder} holds a run, which this would replace; choose another --out")
+    with suppress(OSError, InputError):
+        RunFacts.from_json((folder / FACTS).read_bytes(), folder / FACTS)
+        return
+    for name in (RESULTS, FACTS, LEADERBOARD):
+        if (folder / name).exists():
+            raise InputError(f"this would replace {folder / name}; choose another --out")
 
 
 @contextmanager

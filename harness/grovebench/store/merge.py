@@ -1,6 +1,6 @@
 """Joins the records of several folders, and narrows a record to some models and tasks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,21 +10,23 @@ from grovebench.contracts.errors import InputError
 from grovebench.store.record import Record, RunFacts
 
 _SPLIT = ["task", "split_hash", "repeat", "fold"]
+_WHAT_DIFFERS = {"task": "data or splits", "model": "code or settings"}
 
 
 def merge_records(records: Mapping[Path, Record]) -> Record:
-    """Tasks join where their data is identical, and models where their recipe and settings are.
+    """Tasks join where data and splits are identical, and models where code and settings are.
 
     Whatever differs under one name is told apart by its folder. Of a job that is in several
     folders, the first counts.
     """
     facts = RunFacts(metric=next(iter(records.values())).facts.metric)
     merged = pd.DataFrame()
+    remarks: list[str] = []
     for folder, record in records.items():
-        results = record.results.assign(folder=str(folder))
+        results = record.results.assign(folder=str(folder), label=record.results["model"])
         if not merged.empty:
-            results["task"] = _task_names(results, merged, folder)
-            results["model"] = _model_names(results, merged, folder)
+            for kind, find_match in (("task", _matching_task), ("model", _matching_model)):
+                results[kind] = _told_apart(results, merged, kind, folder, find_match, remarks)
         merged = results if merged.empty else pd.concat([merged, results], ignore_index=True)
         other = record.facts
         facts.suites += [suite for suite in other.suites if suite not in facts.suites]
@@ -35,30 +37,49 @@ def merge_records(records: Mapping[Path, Record]) -> Record:
         for reference, task in other.tasks.items():
             if reference not in facts.tasks or not facts.tasks[reference].origin:
                 facts.tasks[reference] = task
-    merged = merged.drop_duplicates([*_SPLIT, "model", "device"], ignore_index=True)
-    return Record(merged, facts)
+    repeated = merged.duplicated([*_SPLIT, "model", "device"])
+    for name, count in merged.loc[repeated, "folder"].value_counts(sort=False).items():
+        remarks.append(f"An earlier folder has {count:,} of the jobs in {name}, and counts first.")
+    return Record(merged[~repeated].drop(columns="label").reset_index(drop=True), facts, remarks)
 
 
-def _task_names(results: pd.DataFrame, earlier: pd.DataFrame, folder: Path) -> pd.Series:
-    key = ["task", "task_ref", "data_hash"]
-    known = list(earlier[key].drop_duplicates().itertuples(index=False))
-    by_identity = {(reference, data): name for name, reference, data in known}
-    data_by_name = {name: data for name, _, data in known}
-    names = {}
-    for name, reference, data in results[key].drop_duplicates().itertuples(index=False):
-        clashes = data_by_name.get(name, data) != data
-        names[name] = by_identity.get((reference, data), f"{name} ({folder})" if clashes else name)
-    return results["task"].map(names)
+def _told_apart(
+    results: pd.DataFrame,
+    earlier: pd.DataFrame,
+    kind: str,
+    folder: Path,
+    find_match: Callable[[pd.DataFrame, pd.DataFrame], str | None],
+    remarks: list[str],
+) -> pd.Series:
+    """Each row's task or model, under the name of the earlier one that it matches, if any."""
+    names, taken = {}, set(earlier[kind])
+    for name, rows in results.groupby(kind, sort=False):
+        names[name] = find_match(rows, earlier)
+        if names[name] is None:
+            names[name] = f"{name} ({folder})" if name in taken else name
+            if name in taken:
+                remarks.append(
+                    f"The {kind} {name} of {folder} has other {_WHAT_DIFFERS[kind]} than its "
+                    f"namesake, and stands apart as {names[name]}."
+                )
+    return results[kind].map(names)
 
 
-def _model_names(results: pd.DataFrame, earlier: pd.DataFrame, folder: Path) -> pd.Series:
-    both = pd.concat([earlier, results])
-    settings = both.groupby("model")[["model_hash", "threads", "time_limit"]].nunique()
-    # A job's seed follows from the run's seed and its split.
-    seeds = both.groupby(["model", *_SPLIT])["seed"].nunique().groupby("model").max()
-    differs = (settings.max(axis=1) > 1) | (seeds > 1)
-    clashing = results["model"].map(differs) & results["model"].isin(earlier["model"])
-    return results["model"].mask(clashing, results["model"] + f" ({folder})")
+def _matching_task(rows: pd.DataFrame, earlier: pd.DataFrame) -> str | None:
+    same_data = earlier[earlier["data_hash"] == rows["data_hash"].iloc[0]]
+    matches = same_data[same_data["split_hash"].isin(rows["split_hash"])]
+    return next(iter(matches["task"]), None)
+
+
+def _matching_model(rows: pd.DataFrame, earlier: pd.DataFrame) -> str | None:
+    namesakes = earlier[earlier["label"] == rows["label"].iloc[0]]
+    for name, others in namesakes.groupby("model", sort=False):
+        both = pd.concat([others, rows])
+        settings = both[["model_hash", "threads", "time_limit"]].nunique()
+        # A job's seed follows from the run's seed and its split.
+        if settings.max() == 1 and both.groupby(_SPLIT)["seed"].nunique().max() == 1:
+            return str(name)
+    return None
 
 
 def narrow(record: Record, models: Sequence[str], tasks: Sequence[str]) -> Record:

@@ -1,6 +1,7 @@
 """What a folder knows: its results, and the facts about the run that `run.json` shows."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -68,10 +69,14 @@ class RunFacts:
 
 @dataclass(frozen=True)
 class Record:
-    """`results` has the columns of `results.csv`, and `job` and `details` if from a database."""
+    """`results` has the columns of `results.csv`, and `job` and `details` if from a database.
+
+    `remarks` says what was renamed or left out when folders were joined.
+    """
 
     results: pd.DataFrame
     facts: RunFacts
+    remarks: Sequence[str] = ()
 
 
 def refuse_newer_format(version: int, file: Path) -> None:

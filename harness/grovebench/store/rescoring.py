@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from grovebench.contracts.metric import Metric
-from grovebench.planning.code_hash import code_hash, file_hash
+from grovebench.planning.code_hash import file_hash, source_files, sources_hash
 from grovebench.planning.hashing import digest
 from grovebench.registry import Registry
 from grovebench.scoring import MetricFacts, score
@@ -17,8 +17,8 @@ def registered_metrics(registry: Registry) -> dict[str, MetricFacts]:
     for name, metric in registry.metrics.items.items():
         # The hook's file too, where a library's function may have been given its settings.
         hook = registry.metrics.hooks[name]
-        code = digest(code_hash(metric.score, sub_package_only=True), file_hash(hook))
-        facts[name] = MetricFacts.of(metric, code)
+        sources = source_files(metric.score, sub_package_only=True)
+        facts[name] = MetricFacts.of(metric, digest(sources_hash(sources), file_hash(hook)))
     return facts
 
 

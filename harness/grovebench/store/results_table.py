@@ -50,7 +50,7 @@ def column_order(metrics: Iterable[str]) -> list[str]:
 
 def check_metric_names(names: Iterable[str]) -> None:
     for name in names:
-        if name in (*FIXED_COLUMNS, *PRIVATE_COLUMNS, "auto") or name.startswith(CONSTANT):
+        if name in (*FIXED_COLUMNS, *PRIVATE_COLUMNS, "auto", "label") or name.startswith(CONSTANT):
             raise InputError(f"a metric cannot be named {name!r}: grovebench uses that name")
 
 

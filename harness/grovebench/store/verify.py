@@ -41,6 +41,10 @@ def verify_folder(folder: Path, registry: Registry) -> Verdict:
     recomputed = recomputed.reindex(index=stored["job"], columns=columns)
     stored = results_table.public_columns(stored).set_index(_JOB)
     recomputed.index = stored.index
+    for name in names:
+        if not record.facts.metrics[name].code:  # some jobs ran without its plugin
+            pair = [name, CONSTANT + name]
+            recomputed[pair] = recomputed[pair].where(stored[pair].notna())
     faults = _differences(stored, FILE_NAME, recomputed, "its predictions give")
     if (folder / RESULTS).exists():
         faults += _csv_faults(results_table.read_csv(folder / RESULTS).set_index(_JOB), stored)

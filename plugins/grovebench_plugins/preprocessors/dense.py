@@ -52,7 +52,9 @@ class DenseTable(TransformerMixin, BaseEstimator):
                 np.where(np.isnan(numbers).all(axis=0), 0, numbers), axis=0
             )
             numbers = self._imputed(numbers)
-            self.scaler_ = self._new_scaler(len(numbers)).fit(numbers)
+            # A model may have asked scikit-learn for frames everywhere.
+            scaler = self._new_scaler(len(numbers)).set_output(transform="default")
+            self.scaler_ = scaler.fit(numbers)
         return self._encoded(values)
 
     def transform(self, X: pd.DataFrame) -> Matrix:

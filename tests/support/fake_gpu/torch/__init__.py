@@ -1,8 +1,10 @@
 """A stand-in for torch with one GPU, whose work ends only when it is waited for."""
 
 import time
+from types import SimpleNamespace
 
 START_UP_SECONDS = 2
+float32 = object()
 
 
 class cuda:
@@ -35,3 +37,23 @@ def manual_seed(seed):
 
 def set_num_threads(threads):
     pass
+
+
+def get_default_dtype():
+    return float32
+
+
+def get_default_device():
+    return SimpleNamespace(type="cpu")
+
+
+def is_grad_enabled():
+    return True
+
+
+def is_anomaly_enabled():
+    return False
+
+
+def are_deterministic_algorithms_enabled():
+    return False
