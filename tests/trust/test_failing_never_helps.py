@@ -96,3 +96,14 @@ def test_skipping_the_hard_splits_does_not_help(cli, board):
     ]
     assert board(jobs)["mean_score"].to_dict() == {"whole": 0.9, "part": 0.8}
     assert "1 of 2 splits" in cli("report", "made-up").out
+
+
+def test_the_dearest_model_is_no_cheaper_for_failing(board):
+    jobs = [job("quick", fold=fold, accuracy=1) for fold in range(2)]
+    jobs += [job("slow", accuracy=1, fit_seconds=9), failed("slow", "t", 1)]
+    assert board(jobs)["fit_seconds_per_1000"]["slow"] == 9
+
+
+def test_a_skip_on_one_device_does_not_bar_a_model_that_ran_on_another(board):
+    jobs = [job("a", status="unsupported"), job("a", device="cuda", accuracy=1)]
+    assert list(board(jobs).index) == ["a"]

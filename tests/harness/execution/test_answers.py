@@ -81,3 +81,7 @@ def test_an_estimator_shared_between_jobs_starts_each_unfitted(run_toys):
     shared = Remembering()
     model = grovebench.Model(name="m", build=lambda context: shared, preprocessor="untouched")
     assert list(run_toys("easy", model, folds=2).results["status"]) == ["ok", "ok"]
+
+
+def test_probabilities_that_sum_to_a_little_more_gain_nothing(run_toys):
+    assert run_toys("easy", "proba-generous").results["log_loss"][0] == pytest.approx(math.log(2))

@@ -38,7 +38,7 @@ def test_the_time_limit_covers_predicting_too(run_toys):
 
 
 def test_the_memory_limit_covers_a_model_its_children_and_a_brief_peak(run_toys, notes):
-    greedy = ["hog", "hog-in-child", *["use-320-mib"] * (sys.platform == "linux")]
+    greedy = ["hog", "hog-in-child", *["use-320-mib", "hog-shared"] * (sys.platform == "linux")]
     results = by_model(run_toys("easy", *greedy, "use-100-mib", memory_limit="300M", time_limit=60))
     assert results["status"].to_dict() == dict.fromkeys(greedy, "memory") | {"use-100-mib": "ok"}
     assert results["peak_memory_mb"]["hog"] < 1500  # of the 3,200 that it wants
@@ -101,3 +101,15 @@ def test_what_a_job_leaves_running_is_gone_before_the_next(run_toys, notes, mode
 
     after = grovebench.Model(name="after", build=lambda c: Inspector(), preprocessor="untouched")
     assert list(run_toys("easy", model, after).results["status"]) == ["ok", "ok"]
+
+
+def test_a_job_that_changes_global_settings_loses_its_worker(run_toys, notes):
+    meddlers = ["set-sklearn", "set-numpy", "set-folder", "set-variable"]
+    run_toys(
+        "easy", *(m for at, one in enumerate(meddlers) for m in (f"spy:label={at}", one)), "spy"
+    )
+    assert len({note["pid"] for note in notes("spy")}) == 5
+
+
+def test_a_plugin_files_functions_reach_its_child_processes(run_toys):
+    assert list(run_toys("easy", "loky").results["error"]) == [""]

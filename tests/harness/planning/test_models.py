@@ -6,9 +6,10 @@ import pytest
 
 import grovebench
 from grovebench.planning import recipe
-from grovebench.planning.code_hash import code_hash
+from grovebench.planning.code_hash import source_files, sources_hash
 from grovebench.planning.import_path import model_from_import_path
 from grovebench.planning.model_text import parse_model_text
+from grovebench.planning.parameters import parameter_misfit
 from grovebench.registry import Registry
 
 
@@ -34,7 +35,7 @@ def test_label_and_preprocessor_are_not_parameters():
 
 
 def test_an_import_path_gets_seed_and_threads_and_its_own_problems():
-    model = model_from_import_path("sklearn.ensemble.BaggingRegressor")
+    model, _ = model_from_import_path("sklearn.ensemble.BaggingRegressor")
     context = grovebench.Context(
         problem="regression",
         n_classes=None,
@@ -96,10 +97,26 @@ def test_the_code_hash_follows_a_models_own_imports_and_no_other(root, monkeypat
     build = importlib.import_module("pack.register.mine").build
     matters = set()
     for name, source in files.items():
-        before = code_hash(build)
+        before = sources_hash(source_files(build))
         Path(root, "pack", name).write_text(f"{source}\nCHANGED = {name!r}")
-        if code_hash(build) != before:
+        if sources_hash(source_files(build)) != before:
             matters.add(name)
     for name in [name for name in sys.modules if name.partition(".")[0] == "pack"]:
         del sys.modules[name]
-    assert matters == {"register/mine.py", "mine/__init__.py", "mine/core.py", "common.py"}
+    assert set(files) - matters == {"register/other.py", "other.py"}
+
+
+def test_a_parameter_that_only_the_constructor_names_is_accepted():
+    class Terse:
+        def __init__(self, depth=None):
+            pass
+
+        def get_params(self):
+            return {}
+
+        def set_params(self, **parameters):
+            pass
+
+    model = grovebench.Model(name="m", build=lambda context: Terse())
+    assert parameter_misfit(model, parse_model_text("m:depth=3"), "binary") is None
+    assert "'depth'" in parameter_misfit(model, parse_model_text("m:deph=3"), "binary")

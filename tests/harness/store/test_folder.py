@@ -60,6 +60,15 @@ def test_a_run_overwrites_nothing_that_it_did_not_write(cli, name):
     assert Path("run", name).read_text() == "my own notes, which are not a database"
 
 
+@pytest.mark.parametrize("name", ["results.csv", "leaderboard.md", "run.json"])
+def test_a_report_overwrites_nothing_but_a_report(cli, name):
+    write_results(Path("r"), [job("a", accuracy=1)])
+    assert [cli("report", "r", "--out=copy").code for _ in range(2)] == [0, 0]
+    Path(name).write_text("mine")
+    assert cli("report", "r", "--out=.").code == 2
+    assert Path(name).read_text() == "mine"
+
+
 def test_a_narrowed_report_does_not_replace_its_own_input(cli):
     folder = write_results(Path("r"), [job("a", accuracy=1), job("b", accuracy=1)])
     assert cli("report", folder, "-m", "a", "--out", folder).code == 2
@@ -111,9 +120,11 @@ def test_a_job_in_two_folders_counts_once():
 
 
 @pytest.mark.parametrize("change", [{"model_hash": "other"}, {"seed": 9}, {"time_limit": 1}])
-def test_different_models_of_one_name_are_told_apart(change):
-    run = merged([job("a", accuracy=1)], [job("a", accuracy=0, **change)])
-    assert list(run.leaderboard["model"]) == ["a", "a (f1)"]
+def test_different_models_of_one_name_are_told_apart(change, caplog):
+    later = [job("a", accuracy=0, **change)]
+    run = merged([job("a", accuracy=1)], later, later)
+    assert list(run.results["model"].unique()) == ["a", "a (f1)"]
+    assert "stands apart as a (f1)" in caplog.text
 
 
 @pytest.mark.parametrize("change", [{"data_hash": "other"}, {"split_hash": "other"}])

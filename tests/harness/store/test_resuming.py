@@ -62,7 +62,9 @@ def test_changed_code_runs_again_and_old_folds_are_never_mixed_in(cli):
     assert said_by("one") == {0: "a", 1: "a"}
 
     write_plugin("one", 1)
-    assert "1 job to run, 1 already done" in cli(*command, "--folds=1").err
+    said = cli(*command, "--folds=1")
+    assert "1 job to run, 1 already done" in said.err
+    assert "hides 1 job of one" in said.err
     assert said_by("one") == {0: "b"}
     assert said_by("two") == {0: "a", 1: "a"}
 
@@ -123,3 +125,24 @@ def test_a_model_object_runs_again_unless_it_has_a_version(run_toys, version, fi
         )
         assert len(run_toys("easy", model).results) == 1
     assert len(Path("fits").read_text()) == fits
+
+
+def test_an_edit_during_a_run_does_not_reach_its_jobs(cli):
+    plugins = (*write_plugin("one", 0), *TOYS)
+    edit = 'open("one_helper.py", "w").write("CLASS = 2 # edited")'
+    Path("one.py").write_text(Path("one.py").read_text().replace("pass", edit))
+    cli("run", "toy/three", "-mone", "--folds=1", "--out=run", *plugins)
+    assert "edited" in Path("one_helper.py").read_text()
+    assert said_by("one") == {0: "a"}
+
+
+def test_two_plugins_cannot_share_a_helpers_name_unnoticed(cli):
+    flags = []
+    for name in ("one", "two"):
+        Path(name).mkdir()
+        Path(name, f"{name}.py").write_text(PLUGIN.format(name=name).replace(f"{name}_h", "h"))
+        Path(name, "helper.py").write_text("CLASS = 0")
+        flags += ["-m", name, "--plugin", f"{name}/{name}.py"]
+    said = cli("run", "toy/three", *flags, *TOYS)
+    assert said.code == 2
+    assert "imports 'helper' and would get" in said.err

@@ -150,6 +150,23 @@ def note_pools():
     threadpoolctl.threadpool_limits(7)
 
 
+def hog_shared_by_children():
+    """Neither child owns the pages, since each shares them with the other."""
+    child("import os, time; held = b'x' * 2**29; os.fork(); time.sleep(600)").wait()
+
+
+def use_loky():
+    import joblib
+
+    assert joblib.Parallel(2)(joblib.delayed(nothing)() for _ in range(2)) == [None, None]
+
+
+def configure_scikit_learn():
+    import sklearn
+
+    sklearn.set_config(transform_output="pandas")
+
+
 def nothing():
     pass
 
@@ -163,6 +180,12 @@ KINDS = {
     "hang-if-told": (Toy, hang_if_told),
     "hog": (Toy, hog),
     "hog-in-child": (Toy, hog_in_child),
+    "hog-shared": (Toy, hog_shared_by_children),
+    "loky": (Toy, use_loky),
+    "set-sklearn": (Toy, configure_scikit_learn),
+    "set-numpy": (Toy, lambda: np.seterr(all="raise")),
+    "set-folder": (Toy, lambda: os.chdir("/")),
+    "set-variable": (Toy, lambda: os.environ.update(OMP_NUM_THREADS="9")),
     "use-100-mib": (Toy, lambda: np.ones(100 * 2**17).sum()),
     "use-320-mib": (Toy, lambda: np.ones(320 * 2**17).sum()),
     "segfault": (Toy, lambda: ctypes.string_at(0)),
@@ -176,6 +199,7 @@ KINDS = {
     "proba-nan": (Answering, lambda n: np.full((n, 2), np.nan)),
     "proba-shape": (Answering, lambda n: np.full((n, 4), 0.25)),
     "proba-sum": (Answering, lambda n: np.full((n, 2), 0.4)),
+    "proba-generous": (Answering, lambda n: np.full((n, 2), 0.502)),
     "proba-negative": (Answering, lambda n: np.tile([1.5, -0.5], (n, 1))),
     "predict-short": (Predicting, lambda n: np.zeros(n - 1)),
     "predict-stranger": (Predicting, lambda n: np.full(n, 5)),
