@@ -1,3 +1,4 @@
+import json
 import logging
 import pickle
 import socket
@@ -22,7 +23,7 @@ def sandbox(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENML_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("TOY_NOTES", str(tmp_path / "notes"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     monkeypatch.delenv("GROVEBENCH_OPENML_SERVER", raising=False)
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     (tmp_path / "notes").mkdir()
@@ -33,7 +34,7 @@ def sandbox(tmp_path, monkeypatch):
     look_up = socket.getaddrinfo
 
     def loopback_only(host, *arguments, **settings):
-        if host != "127.0.0.1":
+        if host not in ("127.0.0.1", "localhost"):
             pytest.fail(f"a test tried to reach {host}")
         return look_up(host, *arguments, **settings)
 
@@ -45,6 +46,10 @@ class Said:
     code: int
     out: str
     err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
 
 
 @pytest.fixture

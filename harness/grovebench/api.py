@@ -73,6 +73,7 @@ def load(
     folder: str | PathLike[str],
     *more_folders: str | PathLike[str],
     metric: str | None = None,
+    against: str | None = None,
     models: Iterable[str] | str | None = None,
     tasks: Iterable[str] | str | None = None,
     plugins: Iterable[str | PathLike[str]] | str | PathLike[str] | None = None,
@@ -83,7 +84,7 @@ def load(
 
     folders = [Path(path) for path in (folder, *more_folders)]
     registry = Registry(_several(plugins))
-    return Run(*open_folders(folders, registry, metric, _several(models), _several(tasks)))
+    return Run(*open_folders(folders, registry, metric, _several(models), _several(tasks), against))
 
 
 def _several(given: object) -> tuple[Any, ...]:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from grovebench.contracts.errors import InputError
 from grovebench.planning.metric_choice import check_metric_applies, choose_metrics
+from grovebench.planning.suite import find_suite
 from grovebench.ranking.leaderboard import Leaderboard, build_leaderboard
 from grovebench.registry import Registry
 from grovebench.reporting.document import notes_on
@@ -32,9 +33,14 @@ def open_folders(
     metric: str | None = None,
     models: Sequence[str] = (),
     tasks: Sequence[str] = (),
+    against: str | None = None,
 ) -> tuple[Record, Leaderboard]:
     """The folders' results as one record, ranked by `metric` or else by the first run's own."""
     record = merge_records({folder: read_record(folder, registry) for folder in folders})
+    if against is not None:
+        if against not in (names := record.results["model"].unique()):
+            raise InputError.unknown("model", against, list(names))
+        models = models and [*models, against]
     record = narrow(record, models, tasks)
     record = replace(record, facts=replace(record.facts, metric=metric or record.facts.metric))
     known = record.facts.metrics
@@ -44,7 +50,10 @@ def open_folders(
     for problem in problems:
         if chosen[problem] not in known:
             raise InputError(f"these results have no column {chosen[problem]!r} to rank by")
-    return record, build_leaderboard(record.results, chosen, known)
+    dev_tasks = [entry.ref for entry in find_suite("dev").tasks]
+    return record, build_leaderboard(
+        record.results, chosen, known, against=against, dev_tasks=dev_tasks
+    )
 
 
 class Run:

@@ -1,10 +1,8 @@
 """The harness's speed targets. Each is a ratio of two figures that are measured in turns."""
 
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import joblib
@@ -17,6 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import grovebench
 from benchmarks.sources import iris_with_many_splits
+from benchmarks.timing import in_turns, seconds
 from grovebench.planning.suite import find_suite
 from grovebench_plugins.preprocessors.ordinal import OrdinalTable
 
@@ -28,21 +27,8 @@ PIPELINES = {
 }
 
 
-def seconds(function, *arguments):
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
-
-
 def call(*words):
     return subprocess.run(list(map(str, words)), check=True, capture_output=True, text=True).stdout
-
-
-def in_turns(benchmark, ours, peer, rounds):
-    """The medians of two measurements that alternate, so that drift affects both alike."""
-    pairs = []
-    benchmark.pedantic(lambda: pairs.append((ours(), peer())), rounds=rounds)
-    return [statistics.median(figures) for figures in zip(*pairs, strict=True)]
 
 
 def new_folder():

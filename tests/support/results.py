@@ -1,10 +1,26 @@
 """Made-up results, for the tests that need no model to run."""
 
+import numpy as np
 import pandas as pd
 
 from grovebench.store.results_table import to_csv
 
 METRICS = ["accuracy", "balanced_accuracy", "roc_auc", "log_loss", "rmse", "mae", "r2"]
+AWKWARD_NAMES = [
+    "<script>x</script>",
+    '"><img src=x>',
+    "a|b",
+    "=1+1",
+    "'quoted",
+    "[bold]x[/bold]",
+    "_a_ *b* `c`",
+    "*star",
+    "(a) --b,,",
+    "a\\",
+    "- &amp;",
+    "$x^{2$ #1 ~5%",
+    "\\input{x} 森",
+]
 
 
 def job(model, task="t", fold=0, **changes):
@@ -41,3 +57,37 @@ def write_results(folder, jobs):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.csv").write_text(to_csv(pd.DataFrame(jobs)), encoding="utf-8")
     return folder
+
+
+def tournament(scores, metric="accuracy"):
+    """Jobs from each model's scores: one a task, or a list of them for a task's folds."""
+    return [
+        job(model, f"task {task}", fold, **{metric: score})
+        for model, by_task in scores.items()
+        for task, folds in enumerate(by_task)
+        for fold, score in enumerate(np.atleast_1d(folds))
+    ]
+
+
+def random_tournament(n_models, n_tasks, n_folds, seed=0):
+    """Later models are better and slower, on the whole. Scores are coarse enough to tie."""
+    random = np.random.default_rng(seed)
+    skill = np.linspace(0.7, 0.8, n_models)[:, None, None]
+    scores = skill + random.normal(0, 0.03, (n_models, n_tasks, 1))
+    scores = (scores + random.normal(0, 0.02, (n_models, n_tasks, n_folds))).round(2).clip(0, 1)
+    jobs = tournament({f"m{at}": its for at, its in enumerate(scores)})
+    seconds = {
+        f"m{at}": 10 ** (3 * at / n_models + random.normal(-2, 0.5)) for at in range(n_models)
+    }
+    return [row | {"fit_seconds": seconds[row["model"]]} for row in jobs]
+
+
+def awkward_jobs():
+    """Each awkward name is a model, a task and the cause of a failure."""
+    return [
+        job(model, task, accuracy=at / 20)
+        if model != task
+        else job(model, task, status="failed", error=model, constant_accuracy=0.5)
+        for at, model in enumerate(AWKWARD_NAMES)
+        for task in AWKWARD_NAMES
+    ]

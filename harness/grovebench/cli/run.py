@@ -60,7 +60,7 @@ def run(
     from grovebench.runner.execute import execute
     from grovebench.runner.options import Options
     from grovebench.runner.preparation import prepare
-    from grovebench.store.folder import FAILURES
+    from grovebench.store.folder import FAILURES, REPORT
 
     options = Options(
         suite=suite,
@@ -90,6 +90,7 @@ def run(
         tell("Interrupted. Finished jobs are kept, and the same command resumes.")
         raise typer.Exit(shared.INTERRUPTED) from None
     print_blocks(for_terminal(finished.record, finished.leaderboard))
+    tell(f"The full report is {prepared.folder / REPORT}")
     if finished.missing_tasks:
         tell(f"{counted(finished.missing_tasks, 'task')} could not be loaded.")
     if finished.failed_jobs:

@@ -2,8 +2,6 @@
 
 import pandas as pd
 
-from grovebench.ranking.accuracy import SPLIT
-
 # Shorter jobs are within the noise of the CPU clock.
 _LONG_ENOUGH_SECONDS = 0.2
 _CPU_ALLOWANCE = 1.3
@@ -12,7 +10,7 @@ _CPU_ALLOWANCE = 1.3
 def caveats(results: pd.DataFrame) -> list[str]:
     notes = []
     ran = results[results["status"] != "unsupported"]
-    if (n_machines := ran["machine"].nunique()) > 1:
+    if (n_machines := count_machines(ran)) > 1:
         notes.append(
             f"These results come from {n_machines} different machines. Accuracy is comparable; "
             "times are marked with their machine, and are not comparable across machines."
@@ -22,7 +20,7 @@ def caveats(results: pd.DataFrame) -> list[str]:
             pairs = ran[["model", column]].drop_duplicates().itertuples(index=False)
             listed = ", ".join(f"{model} {value:g}" for model, value in pairs)
             notes.append(f"The models ran with different {what}: {listed}.")
-    if (ran.groupby(SPLIT)["seed"].nunique() > 1).any():
+    if (ran.groupby("split")["seed"].nunique() > 1).any():
         notes.append("The models ran with different seeds, so they got the rows in other orders.")
     wall = ran["preprocess_seconds"] + ran["fit_seconds"] + ran["predict_seconds"]
     greedy = (wall > _LONG_ENOUGH_SECONDS) & (
@@ -31,3 +29,9 @@ def caveats(results: pd.DataFrame) -> list[str]:
     for model in ran.loc[greedy & (ran["device"] == "cpu"), "model"].unique():
         notes.append(f"{model} used more cores than --threads allows, so its times look too good.")
     return notes
+
+
+def count_machines(table: pd.DataFrame) -> int:
+    """A GPU's rows name their host and then the GPU, and are of the same machine as the host's."""
+    names = table["machine"].unique()
+    return len(names) - sum(any(other.startswith(f"{name}, ") for other in names) for name in names)

@@ -1,28 +1,48 @@
-"""Decides which boards there are, and which models and splits are on each."""
+"""Puts each board together from its accuracy, its timing and the evidence for its order."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
-from grovebench.contracts.task import CLASSIFICATION
-from grovebench.ranking.accuracy import SPLIT, chosen_scores, rank_accuracy
+from grovebench.ranking.accuracy import rank_accuracy
 from grovebench.ranking.caveats import caveats
-from grovebench.ranking.timing import COSTS, rank_timing
+from grovebench.ranking.entrants import Entrants, find_entrants
+from grovebench.ranking.evidence import Evidence, compare, take_sample, weigh_evidence
+from grovebench.ranking.standings import standings, win_matrix
+from grovebench.ranking.timing import COSTS, rank_timing, with_fronts
 from grovebench.scoring import MetricFacts
 
-_FAMILIES = {"classification": CLASSIFICATION, "regression": ("regression",)}
+_SPLIT = ["task", "split_hash", "repeat", "fold"]
 _UNIT_FREE_STAND_IN = "r2"
+_AGAINST_COLUMNS = {
+    "rival": "against",
+    "wins": "against_wins",
+    "ties": "against_ties",
+    "losses": "against_losses",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Board:
+    """The models of one kind of problem, compared.
+
+    Attributes:
+        evidence: None if there is one model, or nothing that can be ranked.
+        against: Each other model compared with the one that was asked for.
+        without_dev: `accuracy` on the other tasks, if some of its tasks are `dev` tasks.
+    """
+
     name: str
     metrics: tuple[MetricFacts, ...]
     n_splits: int
     accuracy: pd.DataFrame
     timing: pd.DataFrame
     by_task: pd.DataFrame
+    win_matrix: pd.DataFrame
+    evidence: Evidence | None
+    against: pd.DataFrame | None
+    without_dev: pd.DataFrame | None
 
 
 @dataclass(frozen=True)
@@ -36,6 +56,10 @@ class Leaderboard:
         for board in self.boards:
             timing = board.timing.sort_values("device").drop_duplicates("model")
             part = board.accuracy.merge(timing, on="model", how="left")
+            if board.against is not None:
+                # Nullable, so that counts stay whole beside the empty row of the rival itself.
+                against = board.against.astype(dict.fromkeys(["wins", "ties", "losses"], "Int64"))
+                part = part.merge(against.rename(columns=_AGAINST_COLUMNS), on="model", how="left")
             part.insert(1, "board", board.name)
             part.insert(2, "metric", "+".join(metric.name for metric in board.metrics))
             parts.append(part)
@@ -45,112 +69,70 @@ class Leaderboard:
 
 
 def build_leaderboard(
-    results: pd.DataFrame, chosen: Mapping[str, str], known: Mapping[str, MetricFacts]
+    results: pd.DataFrame,
+    chosen: Mapping[str, str],
+    known: Mapping[str, MetricFacts],
+    *,
+    against: str | None = None,
+    dev_tasks: Collection[str] = (),
 ) -> Leaderboard:
-    """`chosen` names the metric that ranks each problem."""
-    boards, notes = [], caveats(results)
-    for family, problems in _FAMILIES.items():
-        rows = _without_superseded_skips(results[results["problem"].isin(problems)])
-        present = [problem for problem in problems if (rows["problem"] == problem).any()]
-        metrics = {problem: known[chosen[problem]] for problem in present}
-        barred = _barred(rows, metrics)
-        for name, on_board in _board_problems(family, present, barred, set(rows["model"])):
-            reasons = {m: why for problem in on_board for m, why in barred[problem].items()}
-            notes += [f"{m} is not on the {name} board: {why}." for m, why in reasons.items()]
-            entrants = rows[rows["problem"].isin(on_board) & ~rows["model"].isin(list(reasons))]
-            board_metrics = {problem: metrics[problem] for problem in on_board}
-            if board := _board(name, entrants, board_metrics, known, notes):
-                boards.append(board)
+    """`chosen` names the metric that ranks each problem. `dev_tasks` holds references."""
+    results = results.assign(split=results.groupby(_SPLIT, sort=False).ngroup())
+    metrics = {problem: known[name] for problem, name in chosen.items() if name in known}
+    dev_names = results.loc[results["task_ref"].isin(dev_tasks), "task"].unique()
+    notes = caveats(results)
+    boards = [
+        _board(entrants, known, against, dev_names, notes)
+        for entrants in find_entrants(results, metrics, notes)
+    ]
     return Leaderboard(boards, notes)
 
 
-def _without_superseded_skips(rows: pd.DataFrame) -> pd.DataFrame:
-    """A model that was skipped on one device may since have run on another."""
-    ran = rows["status"] != "unsupported"
-    return rows[ran | ~ran.groupby([rows["model"], rows["problem"]]).transform("any")]
-
-
-def _barred(rows: pd.DataFrame, metrics: Mapping[str, MetricFacts]) -> dict[str, dict[str, str]]:
-    """For each problem, the models that cannot be ranked on it, and why."""
-    finished = rows[rows["status"] == "ok"]
-    scored = chosen_scores(finished, metrics).notna()
-    barred = {}
-    for problem, metric in metrics.items():
-        alike = finished["problem"].isin([p for p in metrics if metrics[p] == metric])
-        has_score = scored[alike].groupby(finished["model"][alike]).any()
-        why = f"it has no {metric.name} scores"
-        if metric.needs_probabilities:
-            why += ", which need predict_proba and every class among the test rows"
-        skipped = rows[(rows["problem"] == problem) & (rows["status"] == "unsupported")]
-        barred[problem] = dict.fromkeys(has_score.index[~has_score], why) | dict(
-            zip(skipped["model"], skipped["error"], strict=True)
-        )
-    return barred
-
-
-def _board_problems(
-    family: str, present: list[str], barred: Mapping[str, Mapping[str, str]], models: set[str]
-) -> Iterator[tuple[str, list[str]]]:
-    """The family's board, and one for a single problem if some model can enter only that."""
-    yield family, present
-    left_off = {model for problem in present for model in barred[problem]} & models
-    for problem in present:
-        if left_off - set(barred[problem]):
-            yield problem, [problem]
-
-
 def _board(
-    name: str,
-    rows: pd.DataFrame,
-    metrics: Mapping[str, MetricFacts],
+    entrants: Entrants,
     known: Mapping[str, MetricFacts],
+    against: str | None,
+    dev_names: Collection[str],
     notes: list[str],
-) -> Board | None:
-    if rows.empty:
-        return None
-    once = _one_device_a_model(rows)
-    shared = _on_shared_splits(once, once["model"].nunique())
-    n_splits, n_all = (len(table[SPLIT].drop_duplicates()) for table in (shared, once))
-    if n_splits < n_all:
-        jobs = once["model"].value_counts(sort=False)
-        short = ", ".join(f"{model} has {n}" for model, n in jobs[jobs < n_all].items())
-        notes.append(
-            f"The {name} board uses the {n_splits} of {n_all} splits that all its models have "
-            f"run ({short}). To leave a model out, name the others with report -m."
-        )
-    if shared.empty:
-        return None
+) -> Board:
+    name, metrics = entrants.name, entrants.metrics
+    distinct_metrics = tuple({metric.name: metric for metric in metrics.values()}.values())
     shown = {
         problem: known.get(_UNIT_FREE_STAND_IN, metric)
         if problem == "regression" and not metric.scale_free
         else metric
         for problem, metric in metrics.items()
     }
-    accuracy = rank_accuracy(shared, metrics, shown)
+    accuracy = rank_accuracy(entrants.ranked, metrics, shown)
+    n_splits = entrants.ranked["split"].nunique()
     if accuracy.undefined_splits:
         notes.append(
             f"The {name} board cannot rank {accuracy.undefined_splits} of its {n_splits} splits, "
             "whose test rows do not define the metric."
         )
-    timed = rows.merge(shared[SPLIT].drop_duplicates())
-    # A second device that has run only some of the splits would be timed on other tasks.
-    whole = timed.groupby(["model", "device"])["task"].transform("size") == n_splits
+    table = standings(accuracy.by_task)
+    models = list(table["model"])
+
+    evidence = compared = None
+    if table["elo"].notna().any():
+        # Differences in unlike units cannot be ranked against each other as they are.
+        sample = take_sample(accuracy, relative=name == "regression" or len(distinct_metrics) > 1)
+        evidence = weigh_evidence(sample, models)
+        if against is not None and against in models:
+            compared = compare(sample, [(model, against) for model in models if model != against])
+    if against is not None and compared is None:
+        notes.append(f"The {name} board has no comparison with {against}.")
+
+    is_dev = accuracy.by_task["task"].isin(dev_names)
     return Board(
         name=name,
-        metrics=tuple({metric.name: metric for metric in metrics.values()}.values()),
+        metrics=distinct_metrics,
         n_splits=n_splits,
-        accuracy=accuracy.board,
-        timing=rank_timing(timed[whole]),
+        accuracy=table,
+        timing=with_fronts(rank_timing(entrants.timed), table),
         by_task=accuracy.by_task,
+        win_matrix=win_matrix(accuracy.jobs, table["model"]),
+        evidence=evidence,
+        against=compared,
+        without_dev=standings(accuracy.by_task[~is_dev]) if 0 < is_dev.mean() < 1 else None,
     )
-
-
-def _one_device_a_model(rows: pd.DataFrame) -> pd.DataFrame:
-    """The device with the most jobs, and the CPU on a tie; never the one that scores better."""
-    counts = rows.groupby(["model", "device"], as_index=False).size()
-    first = counts.sort_values(["size", "device"], ascending=[False, True]).drop_duplicates("model")
-    return rows[rows["device"] == rows["model"].map(first.set_index("model")["device"])]
-
-
-def _on_shared_splits(rows: pd.DataFrame, n_models: int) -> pd.DataFrame:
-    return rows[rows.groupby(SPLIT)["model"].transform("size") == n_models]

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from grovebench.ranking.accuracy import SPLIT
 from grovebench.scoring import FAILURES
 
 COSTS = ["fit_seconds_per_1000", "predict_seconds_per_1000", "peak_memory_mb"]
+FRONTS = {"on_fit_front": COSTS[0], "on_predict_front": COSTS[1]}
 
 
 def rank_timing(results: pd.DataFrame) -> pd.DataFrame:
@@ -23,12 +23,25 @@ def rank_timing(results: pd.DataFrame) -> pd.DataFrame:
     failed = results["status"].isin(FAILURES)
     finished = measured[~failed].reindex(measured.index)
     # Stopping early must not look cheap, not even for the dearest model.
-    on_its_split = finished.groupby([results[name] for name in SPLIT]).transform("max")
+    on_its_split = finished.groupby(results["split"]).transform("max")
     of_its_model = finished.groupby(row).transform("max")
     costs = finished.fillna(np.fmax(np.fmax(on_its_split, of_its_model), measured))
     at_limit = (results["status"] == "timeout") | (failed & costs[COSTS[0]].isna())
     costs.loc[at_limit, COSTS[0]] = 1000 * results["time_limit"] / results["n_train"]
 
     board = costs.groupby([*row, results["task"]]).mean().groupby(["model", "device"]).median()
-    board["machine"] = results["machine"].groupby(row).agg(lambda names: " + ".join(names.unique()))
+    machines = results[["model", "device", "machine"]].drop_duplicates()
+    board["machine"] = machines.groupby(["model", "device"])["machine"].agg(" + ".join)
     return board.reset_index().sort_values([COSTS[0], "model"], ignore_index=True)
+
+
+def with_fronts(timing: pd.DataFrame, accuracy: pd.DataFrame) -> pd.DataFrame:
+    """A row is on a front unless another is as accurate and as fast, and better in one."""
+    ranks = timing["model"].map(accuracy.set_index("model")["mean_rank"]).to_numpy(float).round(9)
+    fronts = {}
+    for name, cost in FRONTS.items():
+        # A model that never finished has no time to be proud of.
+        points = np.column_stack([ranks, timing[cost].fillna(np.inf)])
+        no_worse = np.asarray((points[None, :] <= points[:, None]).all(axis=2))
+        fronts[name] = ~(no_worse & ~no_worse.T).any(axis=1) & timing[cost].notna()
+    return timing.assign(**fronts)

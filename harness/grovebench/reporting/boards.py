@@ -4,44 +4,81 @@ import math
 
 import pandas as pd
 
+from grovebench.ranking.caveats import count_machines
+from grovebench.ranking.elo import ANCHOR, ANCHOR_RATING
 from grovebench.ranking.leaderboard import Board
-from grovebench.ranking.timing import COSTS
+from grovebench.ranking.timing import COSTS, FRONTS
 from grovebench.reporting.blocks import Block, Grid, Heading, Paragraph, counted
+from grovebench.reporting.findings import elo_caveats
+from grovebench.reporting.number_text import fixed, percent, significant
 from grovebench.scoring import FAILURES
-
-_EMPTY = "n/a"
-_MOST_FAILURE_ROWS = 30
 
 
 def accuracy_blocks(board: Board) -> list[Block]:
-    table = board.accuracy
-    shown = table["score_metric"].iloc[0]
-    means = {f"mean_{metric.name}": metric.name for metric in board.metrics}
-    means = {"mean_score": shown} if shown else means
-    rows = [
-        [
-            row["model"],
-            _fixed(row["mean_rank"], 2),
-            *(_fixed(row[column], 4) for column in means),
-            str(row["wins"]),
-            str(row["failures"]),
-        ]
-        for row in table.to_dict("records")
-    ]
-    header = [
-        "model",
-        "mean rank",
-        *(f"mean {name}" for name in means.values()),
-        "wins",
-        "failures",
-    ]
     ranked_by = " and ".join(metric.name for metric in board.metrics)
-    size = f"{counted(table['tasks'].iloc[0], 'task')} and {counted(board.n_splits, 'split')}"
+    tasks = counted(board.accuracy["tasks"].iloc[0], "task")
     return [
         Heading(f"Accuracy: {board.name}"),
-        Paragraph(f"Ranked by {ranked_by} over {size}. Rank 1 is best."),
-        Grid(header, rows, numeric=range(1, len(header))),
+        Paragraph(
+            f"Ranked by {ranked_by} over {tasks} and {counted(board.n_splits, 'split')}. "
+            "Rank 1 is best."
+        ),
+        accuracy_grid(board, board.accuracy),
     ]
+
+
+def column_legend(board: Board) -> list[Block]:
+    if board.evidence is None:
+        return []
+    origin = ANCHOR if ANCHOR in set(board.accuracy["model"]) else "the mean"
+    text = (
+        "A battle is a pair of models on one split. Win rate is the share of its battles that a "
+        f"model wins. Elo puts {origin} at {ANCHOR_RATING:,}, and a lead of 400 means ten wins to "
+        "one. Improvability is the share of its error that the best model of each split avoids. "
+        "Wins count the tasks on which it has the best mean score."
+    )
+    if board.accuracy["imputed"].any():
+        text += " Imputed is the share of its scores that are stand-ins for missing ones."
+    return [Paragraph(text)]
+
+
+def without_dev_blocks(board: Board) -> list[Block]:
+    if board.without_dev is None:
+        return []
+    n_left = board.without_dev["tasks"].iloc[0]
+    n_dev = board.accuracy["tasks"].iloc[0] - n_left
+    return [
+        Heading("Without the dev tasks", level=3),
+        Paragraph(
+            f"The defaults of grovebench's own models may be chosen on the dev suite, which has "
+            f"{n_dev} of these tasks. This is the board of the other {n_left}."
+        ),
+        accuracy_grid(board, board.without_dev),
+        *elo_caveats(board.without_dev),
+    ]
+
+
+def accuracy_grid(board: Board, table: pd.DataFrame) -> Grid:
+    shown = table["score_metric"].iloc[0]
+    means = {"mean_score": shown} if shown else {f"mean_{m.name}": m.name for m in board.metrics}
+    columns = {"model": list(table["model"])}
+    columns["mean rank"] = [fixed(rank, 2) for rank in table["mean_rank"]]
+    if table["elo"].notna().any():
+        columns["Elo"] = [fixed(elo, 0) for elo in table["elo"]]
+        if table["elo_low"].notna().any():
+            columns["95% interval"] = [
+                "fixed" if model == ANCHOR else f"{fixed(low, 0)} to {fixed(high, 0)}"
+                for model, low, high in table[["model", "elo_low", "elo_high"]].to_numpy()
+            ]
+        columns["win rate"] = list(map(percent, table["win_rate"]))
+        columns["improvability"] = list(map(percent, table["improvability"]))
+    for column, name in means.items():
+        columns[f"mean {name}"] = [fixed(score, 4) for score in table[column]]
+    columns |= {name: list(map(str, table[name])) for name in ("wins", "failures")}
+    if table["imputed"].any():
+        columns["imputed"] = list(map(percent, table["imputed"]))
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Grid(list(columns), rows, numeric=range(1, len(columns)))
 
 
 def timing_blocks(board: Board, *, mark_machines: bool) -> list[Block]:
@@ -51,9 +88,9 @@ def timing_blocks(board: Board, *, mark_machines: bool) -> list[Block]:
         [
             row["model"],
             row["device"],
-            _significant(row[fit]),
-            _significant(row[predict]),
-            _fixed(row[memory], 1),
+            significant(row[fit]),
+            significant(row[predict]),
+            fixed(row[memory], 1),
             *([row["machine"]] if mark_machines else []),
         ]
         for row in board.timing.to_dict("records")
@@ -62,7 +99,23 @@ def timing_blocks(board: Board, *, mark_machines: bool) -> list[Block]:
         Heading(f"Timing: {board.name}"),
         Paragraph("Medians over tasks, preprocessing included."),
         Grid(header + ["machine"] * mark_machines, rows, numeric=range(2, len(header))),
+        *([] if board.evidence is None else [_fronts(board)]),
     ]
+
+
+def _fronts(board: Board) -> Paragraph:
+    timing = board.timing
+    names = timing["model"]
+    if timing["device"].nunique() > 1:
+        names = names + " on " + timing["device"]
+    fit, predict = (
+        ", ".join(names.loc[timing[timing[front]].sort_values(cost).index]) or "none"
+        for front, cost in FRONTS.items()
+    )
+    text = f"On the front of accuracy against fit time: {fit}. Against predict time: {predict}."
+    if count_machines(timing) > 1:
+        text += " The times come from different machines, so the fronts are only a rough guide."
+    return Paragraph(text)
 
 
 def task_blocks(board: Board) -> list[Block]:
@@ -83,11 +136,11 @@ def task_blocks(board: Board) -> list[Block]:
     return [
         Heading(f"By task: {board.name}"),
         Paragraph(legend),
-        Grid(["task", *models], rows, numeric=range(1, len(models) + 1), strong=strong),
+        Grid(["task", *models], rows, range(1, len(models) + 1), strong, filter_by="tasks"),
     ]
 
 
-def failure_blocks(results: pd.DataFrame) -> list[Block]:
+def failure_blocks(results: pd.DataFrame, most_causes: int) -> list[Block]:
     failed = results[results["status"].isin(FAILURES)]
     if failed.empty:
         return []
@@ -99,10 +152,10 @@ def failure_blocks(results: pd.DataFrame) -> list[Block]:
     header = ["model", "status", "jobs", "tasks", "cause"]
     blocks: list[Block] = [
         Heading("Failures"),
-        Grid(header, rows[:_MOST_FAILURE_ROWS], numeric=range(2, 3)),
+        Grid(header, rows[:most_causes], numeric=range(2, 3)),
     ]
-    if len(rows) > _MOST_FAILURE_ROWS:
-        blocks.append(Paragraph(f"results.csv has {len(rows) - _MOST_FAILURE_ROWS} more causes."))
+    if len(rows) > most_causes:
+        blocks.append(Paragraph(f"results.csv has {len(rows) - most_causes} more causes."))
     return blocks
 
 
@@ -111,8 +164,8 @@ def _some(names: list[str], most: int = 3) -> str:
 
 
 def _task_cell(cell: dict[str, float], places: int) -> str:
-    spread = "" if math.isnan(cell["std"]) else f" ± {_fixed(cell['std'], places)}"
-    return _fixed(cell["mean"], places) + spread + (" !" if cell["failures"] else "")
+    spread = "" if math.isnan(cell["std"]) else f" ± {fixed(cell['std'], places)}"
+    return fixed(cell["mean"], places) + spread + (" !" if cell["failures"] else "")
 
 
 def _decimal_places(means: pd.Series) -> int:
@@ -122,15 +175,3 @@ def _decimal_places(means: pd.Series) -> int:
         return 3
     magnitude = math.floor(math.log10(smallest))
     return max(0, (2 if magnitude < 0 else 3) - magnitude)
-
-
-def _fixed(value: float, places: int) -> str:
-    if math.isnan(value):
-        return _EMPTY
-    return f"{value:z.{places}f}" if abs(value) < 1e9 else f"{value:.3g}"
-
-
-def _significant(value: float) -> str:
-    if not 0 < value < math.inf:
-        return _fixed(value, 0)
-    return _fixed(value, max(0, 2 - math.floor(math.log10(value))))

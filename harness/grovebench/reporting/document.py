@@ -1,38 +1,70 @@
 """A whole report: what it covers, where it came from, and its boards."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 from grovebench.planning.catalog import distinct_names
-from grovebench.ranking.leaderboard import Leaderboard
-from grovebench.reporting import boards
+from grovebench.ranking.leaderboard import Board, Leaderboard
+from grovebench.reporting import boards, findings
 from grovebench.reporting.blocks import Block, Bullets, Code, Heading, Paragraph, counted
+from grovebench.reporting.pictures import pictures_of
 from grovebench.store.record import Record
 
 _MOST_TASKS_NAMED = 15
+_MOST_CAUSES_ON_SCREEN = 30
+_MOST_CAUSES_ON_PAGE = 300
 
 
-def for_page(record: Record, leaderboard: Leaderboard) -> list[Block]:
-    return [
-        _title(record),
+def for_page(
+    record: Record, leaderboard: Leaderboard, drawn: Mapping[str, bytes] | None = None
+) -> list[Block]:
+    """`drawn` holds the figures' files by path. Without it the page has no figures."""
+    blocks: list[Block] = [
+        Heading(title_of(record), level=1),
         *map(Paragraph, record.facts.notes),
-        Bullets(_absent_tasks(record) + _provenance(record)),
-        *_commands(record),
-        *_headline_boards(record, leaderboard),
-        *boards.failure_blocks(record.results),
+        Bullets(_absent_tasks(record) + _origins(record)),
+        *_notes(record, leaderboard),
+    ]
+    for board in leaderboard.boards:
+        pictures = pictures_of(board, drawn or {})
+        blocks += [
+            *boards.accuracy_blocks(board),
+            *boards.column_legend(board),
+            *findings.elo_caveats(board.accuracy),
+            *pictures.get("elo", ()),
+            *findings.evidence_blocks(board),
+            *pictures.get("critical-difference", ()),
+            *pictures.get("wins", ()),
+            *boards.without_dev_blocks(board),
+            *findings.against_blocks(board),
+            *_timing(record, board),
+            *pictures.get("fronts", ()),
+        ]
+    return [
+        *blocks,
+        *boards.failure_blocks(record.results, _MOST_CAUSES_ON_PAGE),
         *_task_tables(leaderboard),
+        *_how_to_reproduce(record),
     ]
 
 
 def for_terminal(record: Record, leaderboard: Leaderboard) -> list[Block]:
     """The long tables first, so that the boards are what stays on the screen."""
-    return [
-        _title(record),
+    blocks: list[Block] = [
+        Heading(title_of(record), level=1),
         *map(Paragraph, record.facts.notes),
         Bullets(_absent_tasks(record)),
         *_task_tables(leaderboard),
-        *boards.failure_blocks(record.results),
-        *_headline_boards(record, leaderboard),
+        *boards.failure_blocks(record.results, _MOST_CAUSES_ON_SCREEN),
     ]
+    for board in leaderboard.boards:
+        blocks += boards.accuracy_blocks(board)
+        blocks += findings.elo_caveats(board.accuracy)
+        blocks += findings.evidence_blocks(board)
+        blocks += _timing(record, board)
+    for board in leaderboard.boards:
+        blocks += findings.against_blocks(board)
+    return blocks + _notes(record, leaderboard)
 
 
 def notes_on(record: Record, leaderboard: Leaderboard) -> list[str]:
@@ -42,10 +74,10 @@ def notes_on(record: Record, leaderboard: Leaderboard) -> list[str]:
     return notes
 
 
-def _title(record: Record) -> Heading:
+def title_of(record: Record) -> str:
     covered = record.results["task_ref"].nunique()
     total = counted(len(record.facts.tasks), "task")
-    return Heading(f"{' + '.join(record.facts.suites)}: {covered} of {total}", level=1)
+    return f"{' + '.join(record.facts.suites)}: {covered} of {total}"
 
 
 def _absent_tasks(record: Record) -> list[str]:
@@ -65,42 +97,46 @@ def _absent_tasks(record: Record) -> list[str]:
     return lines
 
 
-def _provenance(record: Record) -> list[str]:
-    facts, results = record.facts, record.results
-    origins = dict.fromkeys(facts.tasks[ref].origin for ref in results["task_ref"].unique())
-    settings = dict.fromkeys(
-        f"{counted(command.workers, 'worker')} of {counted(command.threads, 'thread')}, "
-        f"seed {command.seed}, {command.time_limit:g} s and {command.memory_limit_mb:,} MiB a job"
-        for command in facts.commands
-    )
-    packages = dict.fromkeys(
-        f"{name} {version}" for run in facts.commands for name, version in run.packages.items()
-    )
+def _origins(record: Record) -> list[str]:
+    references = record.results["task_ref"].unique()
+    origins = dict.fromkeys(record.facts.tasks[reference].origin for reference in references)
     lines = {
         "Data and splits": " / ".join(filter(None, origins)),
-        "Machine": "; ".join(results["machine"].unique()),
-        "Settings": "; ".join(settings),
-        "Software": ", ".join(packages),
+        "Machine": "; ".join(record.results["machine"].unique()),
     }
     return [f"{label}: {text}" for label, text in lines.items() if text]
 
 
-def _commands(record: Record) -> list[Block]:
-    commands = list(dict.fromkeys(command.command for command in record.facts.commands))
-    return [Paragraph("Made by:"), Code(commands)] if commands else []
+def _how_to_reproduce(record: Record) -> list[Block]:
+    commands = record.facts.commands
+    if not commands:
+        return []
+    settings = dict.fromkeys(
+        f"{counted(command.workers, 'worker')} of {counted(command.threads, 'thread')}, "
+        f"seed {command.seed}, {command.time_limit:g} s and {command.memory_limit_mb:,} MiB a job"
+        for command in commands
+    )
+    packages = dict.fromkeys(
+        f"{name} {version}" for run in commands for name, version in run.packages.items()
+    )
+    return [
+        Heading("How to reproduce"),
+        Code(list(dict.fromkeys(command.command for command in commands))),
+        Paragraph(f"Settings: {'; '.join(settings)}."),
+        Paragraph(f"Software: {', '.join(packages)}."),
+        Paragraph("grovebench report recomputes every table and figure from results.csv."),
+    ]
 
 
-def _headline_boards(record: Record, leaderboard: Leaderboard) -> list[Block]:
-    several_machines = record.results["machine"].nunique() > 1
-    blocks: list[Block] = []
-    for board in leaderboard.boards:
-        blocks += boards.accuracy_blocks(board)
-        blocks += boards.timing_blocks(board, mark_machines=several_machines)
+def _timing(record: Record, board: Board) -> list[Block]:
+    return boards.timing_blocks(board, mark_machines=record.results["machine"].nunique() > 1)
+
+
+def _notes(record: Record, leaderboard: Leaderboard) -> list[Block]:
+    notes = notes_on(record, leaderboard)
     if not leaderboard.boards:
-        blocks.append(Paragraph("There is nothing to rank."))
-    if notes := notes_on(record, leaderboard):
-        blocks += [Heading("Notes"), Bullets(notes)]
-    return blocks
+        notes.append("There is nothing to rank.")
+    return [Heading("Notes"), Bullets(notes)] if notes else []
 
 
 def _task_tables(leaderboard: Leaderboard) -> list[Block]:

@@ -1,49 +1,52 @@
 """The files that are derived from a run."""
 
-import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from grovebench.ranking.entrants import BOARD_NAMES
 from grovebench.ranking.leaderboard import Leaderboard
-from grovebench.reporting.document import for_page, notes_on
+from grovebench.reporting.document import for_page
 from grovebench.reporting.markdown import render_markdown
+from grovebench.reporting.web_page import render_html
 from grovebench.scoring import FAILURES
 from grovebench.store import folder, results_table
 from grovebench.store.record import Record
 
 
 def write_derived_files(
-    directory: Path, record: Record, leaderboard: Leaderboard, *, with_tracebacks: bool
+    directory: Path, record: Record, leaderboard: Leaderboard, *, to_share: bool
 ) -> None:
-    """Tracebacks name the user's own folders, so they stay out of a folder made to be shared."""
-    texts = {
+    """A folder to share gets PDFs, which are slow, and no tracebacks, which name local paths."""
+    tables = {
         folder.RESULTS: results_table.to_csv(results_table.public_columns(record.results)),
         folder.FACTS: record.facts.to_json(),
-        folder.LEADERBOARD: render_markdown(for_page(record, leaderboard)),
     }
-    if with_tracebacks:
-        texts[folder.FAILURES] = _failure_log(record.results)
-    folder.write_files(directory, texts)
+    if not to_share:
+        tables[folder.FAILURES] = _failure_log(record.results)
+    # These first, so that a second Ctrl-C during the drawing does not cost them.
+    folder.write_files(directory, {name: text.encode() for name, text in tables.items()})
+
+    drawn = _draw(leaderboard, folder.FIGURE_FORMATS if to_share else ["svg"])
+    page = for_page(record, leaderboard, drawn)
+    pages = {
+        folder.LEADERBOARD: render_markdown(page).encode(),
+        folder.REPORT: render_html(page).encode(),
+    }
+    outdated = dict.fromkeys(folder.figure_paths(BOARD_NAMES), b"")
+    folder.write_files(directory, outdated | drawn | pages)
 
 
-def leaderboard_json(record: Record, leaderboard: Leaderboard) -> str:
-    def rows(table: pd.DataFrame) -> object:
-        return json.loads(table.to_json(orient="records", double_precision=15))
+def _draw(leaderboard: Leaderboard, formats: Sequence[str]) -> dict[str, bytes]:
+    drawn: dict[str, bytes] = {}
+    for board in leaderboard.boards:
+        if board.evidence is not None:
+            # Only now, since a run of one model has no figure to pay Matplotlib's import for.
+            from grovebench.reporting.figures.export import export_figures
 
-    by_task = ["task", "model", "metric", "mean", "std", "rank", "failures"]
-    boards = [
-        {
-            "name": board.name,
-            "metrics": [metric.name for metric in board.metrics],
-            "splits": board.n_splits,
-            "accuracy": rows(board.accuracy),
-            "timing": rows(board.timing),
-            "by_task": rows(board.by_task[by_task]),
-        }
-        for board in leaderboard.boards
-    ]
-    return json.dumps({"boards": boards, "notes": notes_on(record, leaderboard)}, indent=2) + "\n"
+            drawn |= export_figures(board, board.evidence, formats)
+    return drawn
 
 
 def _failure_log(results: pd.DataFrame) -> str:

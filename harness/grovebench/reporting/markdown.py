@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from tabulate import tabulate
 
-from grovebench.reporting.blocks import Block, Bullets, Code, Grid, Heading, printable
+from grovebench.reporting.blocks import Block, Bullets, Code, Grid, Heading, Picture, printable
 
 # An underscore between two letters or digits is no markup, and is common in names.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=^\d)[.)](?= )")
@@ -26,6 +26,8 @@ def _render(block: Block) -> str:
             return "\n".join(f"    {printable(line)}" for line in block.lines)
         case Grid():
             return _table(block)
+        case Picture():
+            return f"![{_escaped(block.title)}]({block.path})\n\n{_escaped(block.caption)}"
     return _escaped(block.text)
 
 

@@ -1,6 +1,6 @@
 """Blocks on the terminal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from rich import box
 from rich.cells import cell_len
@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from grovebench.reporting.blocks import Block, Bullets, Code, Grid, Heading, printable
+from grovebench.reporting.blocks import Block, Bullets, Code, Grid, Heading, Paragraph, printable
 
 _COLUMN_GAP = 3
 
@@ -30,32 +30,18 @@ def print_blocks(blocks: Iterable[Block]) -> None:
                 for line in block.lines:
                     console.print(_text(line))
             case Grid():
-                for part, columns in enumerate(_column_groups(block, console.width)):
+                groups = block.column_groups(console.width, _COLUMN_GAP, cell_len)
+                for part, columns in enumerate(groups):
                     if part:
                         console.print()
                     console.print(_table(block, columns))
-            case _:
+            case Paragraph():
                 console.print(_text(block.text))
 
 
 def _text(text: str, style: str = "") -> Text:
     """Rich would read square brackets in a plain string as markup."""
     return Text(printable(text), style=style)
-
-
-def _column_groups(grid: Grid, width: int) -> Iterator[list[int]]:
-    """Numbers that are too wide for the terminal go on in a second table, never cut or wrapped."""
-    if grid.numeric != range(1, len(grid.header)):
-        yield list(range(len(grid.header)))
-        return
-    widths = [max(map(cell_len, column)) for column in zip(grid.header, *grid.rows, strict=True)]
-    group = [0]
-    for at in grid.numeric:
-        if len(group) > 1 and sum(widths[i] + _COLUMN_GAP for i in group) + widths[at] > width:
-            yield group
-            group = [0]
-        group.append(at)
-    yield group
 
 
 def _table(grid: Grid, columns: list[int]) -> Table:

@@ -53,7 +53,7 @@ def execute(run: Prepared) -> Finished:
             _JobRunner(run, database).run(due)
         finally:
             record, leaderboard = open_folders([run.folder], run.registry)
-            write_derived_files(run.folder, record, leaderboard, with_tracebacks=True)
+            write_derived_files(run.folder, record, leaderboard, to_share=False)
         endings = database.endings()
     failed = sum(job.id in endings and endings[job.id][0] in FAILURES for job in run.plan.jobs)
     lost = {job.task.reference for job in run.plan.jobs if job.id not in endings}

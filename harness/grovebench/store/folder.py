@@ -2,8 +2,9 @@
 
 import fcntl
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -19,7 +20,18 @@ from grovebench.store.rescoring import registered_metrics, rescore, stale_metric
 RESULTS = "results.csv"
 FACTS = "run.json"
 LEADERBOARD = "leaderboard.md"
+REPORT = "report.html"
 FAILURES = "failures.log"
+FIGURE_FORMATS = ("svg", "pdf")
+_FIGURE_KINDS = ("elo", "critical-difference", "wins", "fronts")
+
+
+def figure_path(board: str, kind: str, suffix: str) -> str:
+    return f"figures/{board}-{kind}.{suffix}"
+
+
+def figure_paths(boards: Iterable[str]) -> list[str]:
+    return [figure_path(*parts) for parts in product(boards, _FIGURE_KINDS, FIGURE_FORMATS)]
 
 
 def has_database(folder: Path) -> bool:
@@ -29,7 +41,7 @@ def has_database(folder: Path) -> bool:
 def check_usable_for_run(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder; choose another --out")
-    for name in (RESULTS, FACTS, LEADERBOARD, FAILURES):
+    for name in (RESULTS, FACTS, LEADERBOARD, REPORT, FAILURES):
         if (folder / name).exists() and not has_database(folder):
             raise InputError(
                 f"{folder} has a {name} but no {FILE_NAME}, and a run would overwrite it; "
@@ -44,7 +56,7 @@ def check_usable_for_report(folder: Path) -> None:
     with suppress(OSError, InputError):
         RunFacts.from_json((folder / FACTS).read_bytes(), folder / FACTS)
         return
-    for name in (RESULTS, FACTS, LEADERBOARD):
+    for name in (RESULTS, FACTS, LEADERBOARD, REPORT):
         if (folder / name).exists():
             raise InputError(f"this would replace {folder / name}; choose another --out")
 
@@ -118,17 +130,18 @@ def _arranged(results: pd.DataFrame, facts: RunFacts) -> pd.DataFrame:
     return results.reindex(columns=columns).reset_index(drop=True)
 
 
-def write_files(folder: Path, texts: Mapping[str, str]) -> None:
-    """Each file is replaced whole or not at all. An empty text removes its file."""
+def write_files(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Each file is replaced whole or not at all. Empty content removes its file."""
     with _writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, text in texts.items():
-            if text:
-                draft = folder / f".{name}.draft"
-                draft.write_text(text, encoding="utf-8", newline="")
-                draft.replace(folder / name)
+        for name, content in contents.items():
+            file = folder / name
+            if content:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                draft = file.with_name(f".{file.name}.draft")
+                draft.write_bytes(content)
+                draft.replace(file)
             else:
-                (folder / name).unlink(missing_ok=True)
+                file.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -1,4 +1,5 @@
 import io
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -33,7 +34,7 @@ def test_run_ends_with_the_boards_that_report_prints(cli):
     assert ran.out == cli("report", "run").out
     lines = [" ".join(line.split()) for line in ran.out.splitlines()]
     assert "easy 1.000 ± 0.000 0.500 ± 0.000" in lines
-    assert "oracle 1.00 1.0000 1 0" in lines
+    assert any(re.fullmatch(r"oracle 1.00 \d+ 100.0% 0.0% 1.0000 1 0", line) for line in lines)
     assert "model device fit s/1,000 rows predict s/1,000 rows peak MiB" in lines
 
 

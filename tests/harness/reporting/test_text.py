@@ -1,26 +1,15 @@
 import csv
-import html
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
+from markdown_it.common.utils import escapeHtml
 
 import grovebench
-from support.results import job, write_results
-
-NAMES = [
-    "<script>x</script>",
-    "a|b",
-    "=1+1",
-    "'quoted",
-    "[bold]x[/bold]",
-    "_a_ *b* `c`",
-    "a\\",
-    "- &amp;",
-]
+from support.results import AWKWARD_NAMES, job, write_results
 
 
-@pytest.fixture(params=NAMES)
+@pytest.fixture(params=AWKWARD_NAMES)
 def name(request):
     text = request.param
     failure = job(text, text, fold=1, status="failed", error=text, constant_accuracy=0.5)
@@ -30,7 +19,7 @@ def name(request):
 
 def test_names_stay_text_in_markdown(cli, name):
     page = MarkdownIt().enable("table").render(cli("report", "r", "--format=md").out)
-    cell = f'<td style="text-align:left">{html.escape(name, quote=False)}</td>'
+    cell = f'<td style="text-align:left">{escapeHtml(name)}</td>'
     assert page.count(cell) == 6  # two boards, three cells of the failure, and the task's row
 
 

@@ -23,7 +23,7 @@ RUN = ("run", "toy/easy", "-moracle", "--folds=1", "--out=run", *TOYS)
 def test_a_run_folder_and_its_published_copy(cli):
     cli(*RUN)
     files = {path.name for path in Path("run").iterdir()}
-    assert files == {"run.db", "results.csv", "leaderboard.md", "run.json"}
+    assert files == {"run.db", "results.csv", "leaderboard.md", "report.html", "run.json"}
     assert Path("run/results.csv").read_text().startswith(COLUMNS)
     [command] = json.loads(Path("run/run.json").read_text())["commands"]
     assert command["command"].startswith("grovebench run toy/easy -m oracle --folds 1")
@@ -60,7 +60,7 @@ def test_a_run_overwrites_nothing_that_it_did_not_write(cli, name):
     assert Path("run", name).read_text() == "my own notes, which are not a database"
 
 
-@pytest.mark.parametrize("name", ["results.csv", "leaderboard.md", "run.json"])
+@pytest.mark.parametrize("name", ["results.csv", "leaderboard.md", "report.html", "run.json"])
 def test_a_report_overwrites_nothing_but_a_report(cli, name):
     write_results(Path("r"), [job("a", accuracy=1)])
     assert [cli("report", "r", "--out=copy").code for _ in range(2)] == [0, 0]

@@ -1,0 +1,139 @@
+"""What the tests found, in plain words."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from grovebench.ranking.evidence import LEVEL, Evidence, Sample
+from grovebench.ranking.leaderboard import Board
+from grovebench.ranking.standings import unbeaten_groups
+from grovebench.reporting.blocks import Block, Bullets, Grid, Heading, Paragraph, counted
+from grovebench.reporting.number_text import p_value
+
+_TESTS = {"task": "Wilcoxon's signed-rank test", "split": "the Nadeau-Bengio corrected t-test"}
+_MOST_PAIRS_NAMED = 10
+_FEWEST_FOR_INTERVALS = 10
+
+
+def evidence_blocks(board: Board) -> list[Block]:
+    if board.evidence is None:
+        return []
+    return [Heading("Are the differences real?", level=3), Paragraph(summary(board.evidence))]
+
+
+def summary(evidence: Evidence) -> str:
+    sample, n_pairs = evidence.sample, len(evidence.pairs)
+    units = counted(len(sample.merit), sample.unit)
+    if not evidence.is_enough:
+        return (
+            f"There is too little evidence to say: comparing {len(evidence.ranks)} models takes at "
+            f"least {sample.fewest_needed(n_pairs)} {sample.unit}s, and this board has {units}."
+        )
+    if evidence.friedman_p >= LEVEL:
+        return (
+            f"Friedman's test over {units} does not show that the models differ "
+            f"({_p_is(evidence.friedman_p)}), so no pair is told apart."
+        )
+    sentences = []
+    if not math.isnan(evidence.friedman_p):
+        sentences.append(
+            f"Friedman's test over {units} shows that the models differ "
+            f"({_p_is(evidence.friedman_p)})."
+        )
+    sentences.append(
+        f"At the {LEVEL:.0%} level, {_method(sample)} tells {len(evidence.differing)} of "
+        f"{counted(n_pairs, 'pair')} apart."
+    )
+    leader, *others = evidence.ranks.index
+    level = [model for model in others if (leader, model) not in evidence.differing]
+    if not level:
+        sentences.append(f"{leader} is better than every other model.")
+    elif evidence.differing:
+        sentences.append(f"{leader} leads, but is not shown to beat {' or '.join(level)}.")
+    if sample.unit == "split":
+        sentences.append("This holds for this one task, and says nothing of others.")
+    return " ".join(sentences)
+
+
+def elo_caveats(table: pd.DataFrame) -> list[Block]:
+    models, sentences = list(table["model"]), []
+    if table["elo_low"].notna().any() and table["tasks"].iloc[0] < _FEWEST_FOR_INTERVALS:
+        sentences.append("With so few tasks, the intervals are too narrow to rely on.")
+    if sizes := unbeaten_groups(table):
+        gaps = [
+            f"{models[0]} wins every battle"
+            if size == 1
+            else f"{models[size]} loses every battle with the models above it"
+            for size in sizes
+        ]
+        sentences.append(
+            f"Since {' and '.join(gaps)}, the results set no bound on "
+            f"{'that gap' if len(gaps) == 1 else 'those gaps'} in Elo; a small penalty does."
+        )
+    return [Paragraph(" ".join(sentences))] if sentences else []
+
+
+def critical_difference_caption(evidence: Evidence) -> str:
+    text = (
+        "The models are ranked by their mean score on each task, so these ranks differ a little "
+        "from the board's. A bar joins models that are not told apart."
+    )
+    if loose := evidence.undecided_outside_groups():
+        named = "; ".join(f"{one} and {other}" for one, other in loose[:_MOST_PAIRS_NAMED])
+        more = f"; and {len(loose) - _MOST_PAIRS_NAMED} more" * (len(loose) > _MOST_PAIRS_NAMED)
+        text += f" Nor are these, which no bar can join: {named}{more}."
+    return text
+
+
+def against_blocks(board: Board) -> list[Block]:
+    if board.against is None or board.evidence is None:
+        return []
+    sample, pairs = board.evidence.sample, board.against.to_dict("records")
+    counts = ["wins", "ties", "losses"]
+    rows = [
+        [
+            pair["model"],
+            *(str(pair[count]) for count in counts),
+            p_value(pair["p_value"]),
+            p_value(pair["p_holm"]),
+        ]
+        for pair in pairs
+    ]
+    return [
+        Heading(f"Against {pairs[0]['rival']}: {board.name}"),
+        Paragraph(
+            f"Each model's record over {counted(len(sample.merit), sample.unit)}. Verdicts are at "
+            f"the {LEVEL:.0%} level, by {_method(sample)} for {counted(len(pairs), 'comparison')}."
+        ),
+        Grid(["model", *counts, "p", "p after Holm"], rows, numeric=range(1, 6)),
+        Bullets([sentence(pair, sample, len(pairs)) for pair in pairs]),
+    ]
+
+
+def sentence(pair: dict[str, Any], sample: Sample, n_pairs: int) -> str:
+    model, rival, size = pair["model"], pair["rival"], len(sample.merit)
+    if pair["verdict"] == "too little evidence":
+        needed = f"{sample.fewest_needed(n_pairs)} {sample.unit}s"
+        found = f"there {'is' if size == 1 else 'are'} {size}"
+        if sample.unit == "task" and pair["ties"]:
+            found = f"they differ on {size - pair['ties']}"
+        return (
+            f"There is too little evidence on {model} and {rival}: it takes {needed}, and {found}."
+        )
+    claim = f"{model} is {pair['verdict']} than {rival}"
+    if pair["verdict"] == "undecided":
+        claim = f"{model} cannot be told apart from {rival}"
+    return (
+        f"{claim}{' on this task' * (sample.unit == 'split')}: it wins {pair['wins']} and loses "
+        f"{pair['losses']} of {size} {sample.unit}s ({_p_is(pair['p_holm'])})."
+    )
+
+
+def _method(sample: Sample) -> str:
+    return f"{_TESTS[sample.unit]} with Holm's correction"
+
+
+def _p_is(p: float) -> str:
+    text = p_value(p)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
