@@ -1,6 +1,6 @@
 """Benchmark models on fixed splits. The public API is what `__all__` names, and nothing else."""
 
-from grovebench.api import load, run
+from grovebench.api import checks, load, run
 from grovebench.contracts.errors import InputError
 from grovebench.contracts.hooks import hookimpl
 from grovebench.contracts.metric import Metric
@@ -19,6 +19,7 @@ __all__ = [
     "Source",
     "Split",
     "Task",
+    "checks",
     "hookimpl",
     "load",
     "run",

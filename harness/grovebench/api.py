@@ -1,8 +1,8 @@
-"""`run` and `load`. They import the harness when called, so that `import grovebench` is quick."""
+"""The public functions. They import the harness when called, to keep `import grovebench` quick."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,11 +32,24 @@ def run(
     retry_failed: bool = False,
     force: bool = False,
     progress: bool = True,
+    target: str | int | None = None,
+    problem: str | None = None,
+    drop: Sequence[str | int] | str | None = None,
+    group: str | int | None = None,
+    shape: Sequence[int] | str | None = None,
+    categorical: Sequence[str | int] | str | None = None,
+    missing: Sequence[str] | str | None = None,
+    header_row: int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> Run:
     """Run the jobs that the folder lacks, as `grovebench run` does, and return the whole run.
 
     A failed job is a row of the results, not an exception. A `Model` given here runs again on
-    every call unless it has a `version`.
+    every call unless it has a `version`. `target` and the arguments after it describe a data file.
 
     Raises:
         InputError: Before any job starts, if an argument cannot be used.
@@ -48,6 +61,21 @@ def run(
 
     options = Options(
         suite=fspath(suite),
+        data_file={
+            "target": target,
+            "problem": problem,
+            "drop": drop,
+            "group": group,
+            "shape": shape,
+            "categorical": categorical,
+            "missing": missing,
+            "header_row": header_row,
+            "separator": separator,
+            "decimal": decimal,
+            "date_order": date_order,
+            "encoding": encoding,
+            "sheet": sheet,
+        },
         models=_several(models),
         tasks=_several(tasks),
         folds=folds,
@@ -85,6 +113,22 @@ def load(
     folders = [Path(path) for path in (folder, *more_folders)]
     registry = Registry(_several(plugins))
     return Run(*open_folders(folders, registry, metric, _several(models), _several(tasks), against))
+
+
+def checks(
+    model: str | Model,
+    *,
+    plugins: Iterable[str | PathLike[str]] | str | PathLike[str] | None = None,
+    time_limit: float = 120,
+) -> list[Callable[[], None]]:
+    """The checks of `grovebench check`, for pytest. `str` gives each one's name.
+
+    Calling one raises `AssertionError` if the model fails it, and `unittest.SkipTest` if it does
+    not apply.
+    """
+    from grovebench.checking.checks import checks_of
+
+    return list(checks_of(model, _several(plugins), time_limit))
 
 
 def _several(given: object) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ import pytest
 
 import grovebench
 from grovebench.planning.table import canonical_table
-from grovebench_plugins.sources.openml import tables
+from grovebench_plugins.sources import tables
 from grovebench_plugins.sources.openml.source import OpenmlSource
 from support import SHARED, TOY_MODELS
 from support.openml_server import element, folds_of

@@ -5,8 +5,11 @@ import sys
 
 import typer
 
+from grovebench.cli.check import check
+from grovebench.cli.explain import explain
 from grovebench.cli.fetch import fetch
 from grovebench.cli.listing import list_things
+from grovebench.cli.new_plugin import new_plugin
 from grovebench.cli.report import report
 from grovebench.cli.run import run
 from grovebench.cli.shared import BAD_INPUT, tell
@@ -26,16 +29,20 @@ app.command()(report)
 app.command("list")(list_things)
 app.command()(fetch)
 app.command()(verify)
+app.command()(check)
+app.command("new-plugin")(new_plugin)
+app.command()(explain)
 
 
-class _WarningPrinter(logging.Handler):
+class _LogPrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tell(f"warning: {record.getMessage()}")
+        tell("warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
 
 
 def main() -> None:
     log = logging.getLogger("grovebench")
-    log.handlers, log.propagate = [_WarningPrinter()], False
+    log.handlers, log.propagate = [_LogPrinter()], False
+    log.setLevel(logging.INFO)
     try:
         app(prog_name="grovebench")
     except InputError as error:

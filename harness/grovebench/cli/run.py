@@ -1,16 +1,20 @@
 """`grovebench run`."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 from grovebench.cli import shared
+from grovebench.cli.data_file import takes_data_file
 from grovebench.cli.shared import tell
+from grovebench.contracts.errors import InputError
 from grovebench.reporting.blocks import counted
 
 
+@takes_data_file
 def run(
     suite: Annotated[str, typer.Argument(help=shared.SUITE_HELP)] = "quick",
     models: Annotated[
@@ -52,10 +56,19 @@ def run(
     retry_failed: Annotated[bool, Option("--retry-failed", help="Run failed jobs again.")] = False,
     force: Annotated[bool, Option("--force", help="Run finished jobs again too.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what would run.")] = False,
+    debug: Annotated[
+        bool, Option("--debug", help="Run in this process, with no limits, and store nothing.")
+    ] = False,
+    split: Annotated[
+        int | None, Option(metavar="N", help="With --debug: only this split, counted from 0.")
+    ] = None,
+    *,
+    data_file: Mapping[str, Any],
 ) -> None:
     """Run a suite, or resume it, and print its leaderboard."""
     from grovebench.reporting.document import for_terminal
     from grovebench.reporting.terminal import print_blocks
+    from grovebench.runner.debugging import run_in_foreground, show_failures
     from grovebench.runner.dry_run import describe_plan
     from grovebench.runner.execute import execute
     from grovebench.runner.options import Options
@@ -64,6 +77,7 @@ def run(
 
     options = Options(
         suite=suite,
+        data_file=data_file,
         models=models or (),
         tasks=tasks or (),
         folds=folds,
@@ -80,23 +94,28 @@ def run(
         retry_failed=retry_failed,
         force=force,
     )
+    if split is not None and not debug:
+        raise InputError("--split needs --debug; to run fewer splits, give --folds")
     try:
-        prepared = prepare(options, download=not dry_run)
+        prepared = prepare(options, download=not dry_run, stores=not debug)
         if dry_run:
             print_blocks(describe_plan(prepared))
             return
+        if debug:
+            raise typer.Exit(0 if run_in_foreground(prepared, split) else shared.SOMETHING_FAILED)
         finished = execute(prepared)
     except KeyboardInterrupt:
         tell("Interrupted. Finished jobs are kept, and the same command resumes.")
         raise typer.Exit(shared.INTERRUPTED) from None
     print_blocks(for_terminal(finished.record, finished.leaderboard))
+    show_failures(prepared, finished)
     tell(f"The full report is {prepared.folder / REPORT}")
     if finished.missing_tasks:
         tell(f"{counted(finished.missing_tasks, 'task')} could not be loaded.")
-    if finished.failed_jobs:
+    if finished.failures:
         tell(
-            f"{counted(finished.failed_jobs, 'job')} failed: see {prepared.folder / FAILURES}. "
+            f"{counted(len(finished.failures), 'job')} failed: see {prepared.folder / FAILURES}. "
             "--retry-failed runs failed jobs again."
         )
-    if finished.missing_tasks or finished.failed_jobs:
+    if finished.missing_tasks or finished.failures:
         raise typer.Exit(shared.SOMETHING_FAILED)

@@ -12,7 +12,7 @@ SOMETHING_FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
 
-SUITE_HELP = "A built-in suite, a .toml file, or a reference such as openml/t/31."
+SUITE_HELP = "A built-in suite, a .toml file, a reference such as openml/t/31, or a data file."
 Plugins = Annotated[
     list[Path] | None,
     typer.Option("--plugin", metavar="FILE.py", help="Load a plugin from a file. Repeatable."),

@@ -13,7 +13,7 @@ class Request:
 
     Attributes:
         reference: The whole reference, which starts with the source's name and a slash.
-        options: The run's settings for sources. `openml_server` is the only one.
+        options: The run's settings for sources: `openml_server`, and those of a data file.
     """
 
     reference: str

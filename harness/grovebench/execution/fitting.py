@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +25,14 @@ class Fitter:
         self._warm: set[tuple[str, str]] = set()
         self._frozen_modules = 0
 
-    def run(self, job: Assignment, features: pd.DataFrame, meter: Meter) -> Outcome:
+    def run(
+        self,
+        job: Assignment,
+        features: pd.DataFrame,
+        meter: Meter,
+        on_fitted: Callable[[Any, Any], None] | None = None,
+    ) -> Outcome:
+        """`on_fitted` gets the transformer and the estimator, which are otherwise let go."""
         # Unpickled for each job, so that an estimator in a closure starts unfitted.
         model, preprocessor, parameters = pickle.loads(job.pickled_recipe)
         context = replace(job.context, categorical=categorical_positions(features))
@@ -63,6 +71,8 @@ class Fitter:
             predicted, predicting = timed(device, estimator.predict, test)
             if probabilities is not None:
                 predicting = max(predicting, first)  # a user would make one of the two calls
+        if on_fitted is not None:
+            on_fitted(transformer, estimator)
         laps = (preprocessing, fitting, transforming, predicting)
         return Outcome(
             predicted=checked_predictions(predicted, len(job.test_rows), context.n_classes),

@@ -1,5 +1,7 @@
 """Makes a worker run the text that was hashed, whatever is edited while the run goes on."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,6 +9,11 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from grovebench.planning.recipe import Recipe
+    from grovebench.plugin_files import PluginFile
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,14 @@ class PinnedCode:
 
     sources: Mapping[Path, bytes]
     plugin_files: Mapping[str, Path]
+
+    @classmethod
+    def of(cls, recipes: Sequence[Recipe], files: Sequence[PluginFile]) -> PinnedCode:
+        return cls(
+            {path: text for recipe in recipes for path, text in recipe.sources.items()}
+            | {file.path: file.source for file in files},
+            {file.module.__name__: file.path for file in files},
+        )
 
     def install(self) -> None:
         sys.meta_path.insert(0, self)

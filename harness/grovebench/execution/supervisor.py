@@ -50,6 +50,12 @@ class Supervisor:
             self.close()
         return outcome
 
+    @property
+    def pid(self) -> int | None:
+        """Of the process that the worker and its children descend from."""
+        worker = self._worker
+        return None if worker is None else worker.pid
+
     def interrupt(self) -> None:
         """From another thread: end the running job at once, and start no other."""
         with self._lock:

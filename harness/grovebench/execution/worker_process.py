@@ -54,6 +54,7 @@ class WorkerProcess:
                 env=environment,
                 start_new_session=True,  # so that Ctrl-C reaches only the harness
             )
+        self.pid = self._guard.pid
         os.close(far_output)
         os.set_blocking(self.output_descriptor, False)
         self.connection = Connection(jobs.detach())

@@ -44,6 +44,7 @@ class Catalog:
     def __init__(self, suite: Suite, registry: Registry, options: Mapping[str, Any]) -> None:
         self._registry = registry
         self._options = options
+        self.files = {entry.ref: entry.options for entry in suite.tasks if entry.options}
         self._held: tuple[str, Table] | None = None
         self._unlisted: dict[str, str] = {}
         for entry in suite.tasks:
@@ -103,9 +104,11 @@ class Catalog:
     def _asking(self, reference: str) -> Iterator[tuple[Source, Request]]:
         if reference in self._unlisted:
             raise TaskUnavailableError(self._unlisted[reference])
+        about_file = self.files.get(reference, {})
+        request = Request(reference=reference, options={**self._options, **about_file})
         try:
             with redirect_stdout(sys.stderr):
-                yield self._source(reference), Request(reference=reference, options=self._options)
+                yield self._source(reference), request
         except InputError:
             raise
         except Exception as error:
@@ -113,4 +116,6 @@ class Catalog:
             # A slip in a source's code needs its type to make sense; a written message does not.
             if not isinstance(error, LookupError | TypeError | AttributeError):
                 cause = cause.removeprefix(f"{type(error).__name__}: ")
+            if about_file:  # trying again later will not mend a file
+                raise InputError(f"{about_file['file']}: {cause}") from error
             raise TaskUnavailableError(cause) from error

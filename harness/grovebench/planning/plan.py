@@ -8,6 +8,7 @@ from grovebench.contracts.source import Listing
 from grovebench.planning.catalog import Catalog, TaskUnavailableError
 from grovebench.planning.jobs import Job, Settings, TaskSummary, jobs_of
 from grovebench.planning.recipe import Recipe
+from grovebench.planning.table import Table
 
 log = logging.getLogger("grovebench")
 
@@ -48,6 +49,8 @@ def make_plan(
             log.warning("the task %s is missing: %s", name, error)
             plan.missing[reference] = str(error)
             continue
+        if reference in catalog.files:
+            log.info("  splits: %s", _describe_splits(table))
         if (twin := first_with_data.setdefault(table.hash, name)) != name:
             log.warning("the tasks %s and %s hold the same data, which counts twice", twin, name)
         task = TaskSummary.of(table, reference, catalog.listings[reference].name)
@@ -55,3 +58,10 @@ def make_plan(
         plan.jobs.extend(jobs_of(task, table, recipes, settings))
         del table  # or two tables would be held while the next one loads
     return plan
+
+
+def _describe_splits(table: Table) -> str:
+    first = table.splits[0]
+    sizes = f"{len(first.train):,} rows to train on and {len(first.test):,} to test on"
+    groups = "" if table.groups is None else f", of {table.groups.max() + 1:,} groups"
+    return f"{len(table.splits)}{groups}; the first has {sizes} ({table.origin})"

@@ -37,7 +37,7 @@ class Finished:
 
     record: Record
     leaderboard: Leaderboard
-    failed_jobs: int
+    failures: list[Job]
     missing_tasks: int
 
 
@@ -55,7 +55,7 @@ def execute(run: Prepared) -> Finished:
             record, leaderboard = open_folders([run.folder], run.registry)
             write_derived_files(run.folder, record, leaderboard, to_share=False)
         endings = database.endings()
-    failed = sum(job.id in endings and endings[job.id][0] in FAILURES for job in run.plan.jobs)
+    failed = [job for job in run.plan.jobs if job.id in endings and endings[job.id][0] in FAILURES]
     lost = {job.task.reference for job in run.plan.jobs if job.id not in endings}
     return Finished(record, leaderboard, failed, len(run.plan.missing) + len(lost))
 
@@ -65,12 +65,7 @@ class _JobRunner:
         self._run = run
         self._database = database
         self._metrics = list(run.registry.metrics.items.values())
-        files = run.registry.files
-        self._code = PinnedCode(
-            {path: text for recipe in run.recipes for path, text in recipe.sources.items()}
-            | {file.path: file.source for file in files},
-            {file.module.__name__: file.path for file in files},
-        )
+        self._code = PinnedCode.of(run.recipes, run.registry.files)
         cpu = describe_machine()
         gpus = " + ".join(dict.fromkeys(run.gpus.values()))
         self._machines = {"cpu": cpu, "cuda": f"{cpu}, {gpus}"}

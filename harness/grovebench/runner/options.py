@@ -2,20 +2,23 @@
 
 import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from os import PathLike
+from typing import Any
 
 from grovebench.contracts.model import Model
+from grovebench.planning import file_options
 
 _FLAGS = {"models": "-m", "tasks": "--task", "plugins": "--plugin"}
 # They do not change what the command, run afresh, would give.
-_NOT_RECORDED = ("suite", "out", "retry_failed", "force", "progress")
+_NOT_RECORDED = ("suite", "data_file", "out", "retry_failed", "force", "progress")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     suite: str
+    data_file: Mapping[str, Any] = field(default_factory=dict)
     models: Sequence[str | Model] = ()
     tasks: Sequence[str] = ()
     folds: int | None = None
@@ -33,15 +36,19 @@ class Options:
     force: bool = False
     progress: bool = True
 
-    def command_line(self) -> str:
-        words = ["grovebench", "run", self.suite]
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if field.name not in _NOT_RECORDED and value != field.default:
-                flag = _FLAGS.get(field.name, "--" + field.name.replace("_", "-"))
-                for item in value if field.name in _FLAGS else [value]:
+    @property
+    def about_file(self) -> dict[str, Any]:
+        return file_options.checked(self.data_file, as_flags=True)
+
+    def command_line(self, *more: str) -> str:
+        words = ["grovebench", "run", self.suite, *file_options.as_words(self.about_file)]
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if option.name not in _NOT_RECORDED and value != option.default:
+                flag = _FLAGS.get(option.name, file_options.flag_of(option.name))
+                for item in value if option.name in _FLAGS else [value]:
                     words += [flag, _word(item)]
-        return shlex.join(words)
+        return shlex.join([*words, *more])
 
 
 def _word(value: object) -> str:

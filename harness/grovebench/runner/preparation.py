@@ -53,10 +53,13 @@ class Prepared:
         return list(filter(is_due, self.plan.jobs))
 
 
-def prepare(options: Options, *, download: bool = True) -> Prepared:
-    suite = find_suite(options.suite)
+def prepare(
+    options: Options, *, download: bool = True, stores: bool = True, one_task: bool = False
+) -> Prepared:
+    suite = find_suite(options.suite, options.about_file)
     folder = Path(options.out or suite.default_folder)
-    check_usable_for_run(folder)
+    if stores:
+        check_usable_for_run(folder)
     registry = Registry(options.plugins)
     metric = options.metric or suite.metric
     known = {name: facts.problems for name, facts in registered_metrics(registry).items()}
@@ -69,7 +72,13 @@ def prepare(options: Options, *, download: bool = True) -> Prepared:
     gpus = machine.find_gpus() if "cuda" in settings.devices else {}
 
     catalog = Catalog(suite, registry, source_options(options.openml_server))
-    with closing(track_tasks(catalog.select(options.tasks), options.progress)) as references:
+    selected = catalog.select(options.tasks)
+    if one_task and len(selected) > 1:
+        raise InputError(
+            f"{suite.name} has {len(selected)} tasks; choose one with --task, "
+            f"such as {catalog.names[selected[0]]}"
+        )
+    with closing(track_tasks(selected, options.progress)) as references:
         plan = make_plan(catalog, references, recipes, settings, download=download)
     if not plan.not_downloaded:
         problems = {task.problem for task in plan.tasks}

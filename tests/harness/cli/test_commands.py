@@ -14,7 +14,7 @@ from support.results import job, write_results
     [
         ("models", "cart constant extra-trees hist-gradient-boosting linear random-forest"),
         ("preprocessors", "dense none ordinal quantile"),
-        ("sources", "openml sklearn"),
+        ("sources", "file openml sklearn"),
         ("metrics", "accuracy balanced_accuracy log_loss mae r2 rmse roc_auc"),
         ("suites", "amlb-classification amlb-regression cc18 ctr23 dev quick tabarena"),
     ],

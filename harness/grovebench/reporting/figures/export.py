@@ -2,10 +2,12 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import matplotlib
 import matplotlib.style
+from matplotlib.figure import Figure
 
 from grovebench.ranking.evidence import Evidence
 from grovebench.ranking.leaderboard import Board
@@ -21,12 +23,26 @@ _NO_DATE = {
 }
 
 
-def export_figures(board: Board, evidence: Evidence, formats: Sequence[str]) -> dict[str, bytes]:
-    files = {}
-    # From the defaults, whatever style the user's notebook has chosen.
+@contextmanager
+def house_style() -> Iterator[None]:
+    """From the defaults, whatever style the user's notebook has chosen."""
     with matplotlib.style.context(["default", SETTINGS]), warnings.catch_warnings():
         # A browser finds a font for any name. A PDF shows a box, as the manual says.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def as_file(figure: Figure, path: str) -> bytes:
+    suffix = path.rpartition(".")[2]
+    content = io.BytesIO()
+    # Ids follow from the salt, and must differ between the figures of one page.
+    with matplotlib.rc_context({"svg.hashsalt": path}):
+        figure.savefig(content, format=suffix, metadata=_NO_DATE.get(suffix))
+    return content.getvalue()
+
+
+def export_figures(board: Board, evidence: Evidence, formats: Sequence[str]) -> dict[str, bytes]:
+    with house_style():
         figures = {
             "elo": draw_elo(board.accuracy),
             "wins": draw_win_matrix(board.win_matrix, evidence),
@@ -34,12 +50,8 @@ def export_figures(board: Board, evidence: Evidence, formats: Sequence[str]) -> 
         }
         if evidence.sample.unit == "task" and len(evidence.sample.merit):
             figures["critical-difference"] = draw_critical_difference(evidence)
-        for kind, figure in figures.items():
-            for suffix in formats:
-                path = figure_path(board.name, kind, suffix)
-                # Ids follow from the salt, and must differ between the figures of one page.
-                matplotlib.rcParams["svg.hashsalt"] = path
-                content = io.BytesIO()
-                figure.savefig(content, format=suffix, metadata=_NO_DATE[suffix])
-                files[path] = content.getvalue()
-    return files
+        return {
+            (path := figure_path(board.name, kind, suffix)): as_file(figure, path)
+            for kind, figure in figures.items()
+            for suffix in formats
+        }

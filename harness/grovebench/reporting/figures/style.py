@@ -27,6 +27,7 @@ SETTINGS = {
     "text.parse_math": False,  # a name may have dollar signs
     "svg.fonttype": "none",
     "pdf.fonttype": 42,  # many publishers refuse Type 3 fonts
+    "savefig.dpi": 150,
     "savefig.bbox": "tight",
 }
 

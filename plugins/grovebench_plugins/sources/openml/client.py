@@ -14,7 +14,7 @@ import requests
 from openml.exceptions import OpenMLPrivateDatasetError, OpenMLServerException
 
 import grovebench
-from grovebench_plugins.sources.openml import tables
+from grovebench_plugins.sources import tables
 from grovebench_plugins.sources.openml.errors import NoAnswerError, RefusedError
 from grovebench_plugins.sources.openml.transport import patient_http
 

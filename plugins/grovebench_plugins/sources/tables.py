@@ -1,10 +1,11 @@
-"""Reads the files that the client downloads, to one frame whether they are ARFF or Parquet.
+"""Reads ARFF, and OpenML's Parquet, to one frame whichever it is.
 
-The client's own reader narrows numbers to uint8 or float32, turns `true` into a boolean, and fails
-on a sparse file with a nominal column.
+The `openml` client's own reader narrows numbers to uint8 or float32, turns `true` into a boolean,
+and fails on a sparse file with a nominal column.
 """
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,19 +15,28 @@ import numpy as np
 import pandas as pd
 
 _CELLS_AT_ONCE = 2_000_000
+_DATE_ATTRIBUTE = re.compile(
+    r"""^(@attribute\s+(?:'[^']*'|"[^"]*"|\S+))\s+date\b.*""", re.IGNORECASE
+)
 
 
 def read_arff(path: Path) -> pd.DataFrame:
-    """Sparse rows come out dense: an omitted cell is 0, or a nominal column's first level."""
     with path.open(encoding="utf-8") as file:
-        content = arff.load(file, encode_nominal=True, return_type=arff.DENSE_GEN)
-        attributes = content["attributes"]
-        chunks = []
-        while rows := list(islice(content["data"], 1 + _CELLS_AT_ONCE // len(attributes))):
-            columns = zip(attributes, zip(*rows, strict=True), strict=True)
-            chunks.append(
-                pd.DataFrame({name: _arff_column(kind, cells) for (name, kind), cells in columns})
-            )
+        return parse_arff(file)
+
+
+def parse_arff(lines: Iterable[str]) -> pd.DataFrame:
+    """Sparse rows come out dense: an omitted cell is 0, or a nominal column's first level."""
+    # The library knows no date type, and a date is text to it.
+    lines = (_DATE_ATTRIBUTE.sub(r"\1 string", line) for line in lines)
+    content = arff.load(lines, encode_nominal=True, return_type=arff.DENSE_GEN)
+    attributes = content["attributes"]
+    chunks = []
+    while rows := list(islice(content["data"], 1 + _CELLS_AT_ONCE // len(attributes))):
+        columns = zip(attributes, zip(*rows, strict=True), strict=True)
+        chunks.append(
+            pd.DataFrame({name: _arff_column(kind, cells) for (name, kind), cells in columns})
+        )
     if not chunks:
         raise ValueError("the ARFF file has no rows")
     return pd.concat(chunks, ignore_index=True)

@@ -1,0 +1,1 @@
+"""Small named checks of whether a model is sound."""

@@ -1,0 +1,1 @@
+"""Fits one split, and shows what the model has learnt."""

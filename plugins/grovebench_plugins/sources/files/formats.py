@@ -1,0 +1,156 @@
+"""Reads a file's cells, and nothing of what they mean."""
+
+import csv
+import gzip
+import io
+import re
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from pathlib import Path
+
+import arff
+import charset_normalizer
+import duckdb
+import pyarrow as pa
+import python_calamine
+from pyarrow import parquet
+
+from grovebench import InputError
+from grovebench_plugins.sources.files.settings import Settings
+from grovebench_plugins.sources.tables import parse_arff
+
+SIZE_LIMIT = 2 * 2**30
+_SAMPLE_CHARACTERS = 2**21
+_ROWS_AT_ONCE = 5000
+_LINE = re.compile(r".*\n|.+")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_UNREADABLE = (
+    *(OSError, EOFError, ValueError, LookupError, zlib.error, zipfile.BadZipFile),
+    *(arff.ArffException, pa.ArrowException, python_calamine.CalamineError),
+)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A file's content.
+
+    Attributes:
+        named: The format names and types its columns. Otherwise every cell is text, any header is
+            among the rows, and a null stands for a cell that its row lacks.
+        may_have_decimal_commas: A point is then not sure to be a decimal point.
+    """
+
+    table: pa.Table
+    named: bool = False
+    may_have_decimal_commas: bool = False
+
+
+def read_cells(path: Path, settings: Settings) -> Cells:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    try:
+        if suffix in (".parquet", ".pq"):
+            return _parquet(path)
+        if suffix in (".xlsx", ".xlsm"):
+            return _workbook(path, settings.sheet)
+        text = _text(path, settings.encoding)
+        if suffix == ".arff":
+            return Cells(pa.Table.from_pandas(parse_arff(text.splitlines())), named=True)
+        return _delimited(text, settings.separator)
+    except InputError:
+        raise
+    except _UNREADABLE as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise InputError(f"it cannot be read: {cause}") from error
+
+
+def _hold_to_limit(size: int) -> None:
+    if size > SIZE_LIMIT:
+        raise InputError(f"it holds more than the limit of {SIZE_LIMIT / 2**30:g} GiB, unpacked")
+
+
+def _text(path: Path, encoding: str | None) -> str:
+    _hold_to_limit(path.stat().st_size)
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        if isinstance(file, gzip.GzipFile):
+            _hold_to_limit(file.seek(SIZE_LIMIT + 1))  # unpacks, but holds nothing
+            file.seek(0)
+        content = file.read()
+    if encoding is None:
+        # No measure of chaos: a table is not prose, and the first that decodes it is right.
+        found = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
+        decodable = {name for match in found for name in match.could_be_from_charset}
+        encoding = next((name for name in _ENCODINGS if name in decodable), None)
+        if encoding is None:
+            raise InputError("it is not UTF-8, UTF-16 or Windows-1252 text; give its --encoding")
+    return io.TextIOWrapper(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
+
+
+def _delimited(text: str, separator: str | None) -> Cells:
+    if not text.strip():
+        raise InputError("it is empty")
+    separator = separator or _sniff_separator(text)
+    # Not DuckDB's reader, which passes over rows, or gives up, when their lengths differ.
+    lines = (line[0] for line in _LINE.finditer(text))
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        return Cells(_as_table(rows), may_have_decimal_commas=separator == ";")
+    except csv.Error as error:
+        raise InputError(
+            f"look for a stray quote at or above line {rows.line_num}: {error}"
+        ) from error
+
+
+def _sniff_separator(text: str) -> str:
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        sample = Path(folder, "sample.csv")
+        sample.write_text(text[:_SAMPLE_CHARACTERS], encoding="utf-8")
+        question = "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, ignore_errors=true)"
+        try:
+            return str(database.execute(question, [str(sample)]).fetchall()[0][0])[0]
+        except duckdb.Error as error:
+            raise InputError(
+                "it is not clear what separates its cells; give --separator"
+            ) from error
+
+
+def _as_table(rows: Iterator[Sequence[str]]) -> pa.Table:
+    parts = []
+    while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        # The first column is there even if every row is empty, so that none is lost.
+        columns = list(zip_longest(*batch)) or [(None,) * len(batch)]
+        parts.append(pa.table({str(at): pa.array(c, pa.string()) for at, c in enumerate(columns)}))
+    return pa.concat_tables(parts, promote_options="default")
+
+
+def _parquet(path: Path) -> Cells:
+    with parquet.ParquetFile(path) as file:
+        _hold_to_limit(8 * file.metadata.num_rows * file.metadata.num_columns)
+        table = file.read()
+    # pandas' unnamed index, which it stores after a filter or a shuffle.
+    hidden = [name for name in table.column_names if name.startswith("__index_level_")]
+    return Cells(table.drop_columns(hidden), named=True)
+
+
+def _workbook(path: Path, wanted: str | None) -> Cells:
+    with zipfile.ZipFile(path) as archive:
+        _hold_to_limit(sum(part.file_size for part in archive.infolist()))
+    with python_calamine.CalamineWorkbook.from_path(path) as book:
+        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        filled = [name for name, sheet in sheets.items() if sheet.height]
+        chosen = [name for name in filled if wanted is None or name.casefold() == wanted.casefold()]
+        if wanted is not None and not chosen:
+            raise InputError.unknown("sheet", wanted, filled)
+        if not chosen:
+            raise InputError("it is empty")
+        if len(chosen) > 1:
+            raise InputError(f"it has the sheets {', '.join(chosen)}; choose one with --sheet")
+        rows = sheets[chosen[0]].to_python(skip_empty_area=False)
+    return Cells(_as_table(list(map(_cell_text, row)) for row in rows))
+
+
+def _cell_text(cell: object) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)

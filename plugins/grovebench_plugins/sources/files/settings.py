@@ -1,0 +1,24 @@
+"""What the user has said about a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    file: str
+    target: str | None = None
+    problem: str | None = None
+    drop: Sequence[str] = ()
+    group: str | None = None
+    shape: tuple[int, ...] | None = None
+    fold_column: str | None = None
+    test_file: str | None = None
+    categorical: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    header_row: int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None

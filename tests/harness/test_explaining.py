@@ -1,0 +1,80 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from support import TOYS
+
+
+@pytest.fixture(autouse=True)
+def flats():
+    """Dear is large in Oslo. `noise` has a level for every few rows, which a tree can overfit."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "noise": random.integers(100, size=600).astype(str) + "x",
+            "<town>": random.choice(["Bern", "Oslo", "Rome"], 600),
+            "same": 1,
+            "=size": random.choice([1000, 2000, 3000, 4000], 600),
+        }
+    )
+    dear = (table["<town>"] == "Oslo") & (table["=size"] > 2500)
+    table.assign(y=np.where(dear, "dear", "cheap"), price=dear * 100.5 + 1).to_csv(
+        "t.csv", index=False
+    )
+
+
+def explain(cli, model, *flags, target="y"):
+    other = {"y": "price", "price": "y"}[target]
+    said = cli(
+        "explain", "t.csv", "--target", target, "--drop", other, "-m", model, "--out=e", *flags
+    )
+    assert said.code == 0
+    return said, pd.read_csv("e/importances.csv", index_col="column")
+
+
+def words_in(figure):
+    return re.findall(r">([^<]*)</text>", Path("e", figure).read_text(encoding="utf-8"))
+
+
+def test_a_tree_is_drawn_in_the_tasks_own_words_and_units(cli):
+    said, table = explain(cli, "cart:preprocessor=dense")
+    assert "The tree has depth 2 and 3 leaves." in said.out
+    assert {"&lt;town&gt; is Oslo", "=size ≤ 2500", "dear (100%)"} <= set(words_in("tree.svg"))
+    assert set(table.index[:2]) == {"<town>", "'=size"}
+    assert (table["importance"][:2] > 0.1).all()
+    assert (table.loc[["noise", "same"]] == 0).all(axis=None)
+    assert table["own_importance"].sum() == pytest.approx(1)
+    assert {"noise", "&lt;town&gt;"} <= set(words_in("importances.svg"))
+    assert Path("e/tree.png").read_bytes().startswith(b"\x89PNG")
+    assert Path("e/explanation.html").read_text(encoding="utf-8").count("<svg") == 2
+
+    _, table = explain(cli, "linear", "--metric=log_loss")
+    assert list(table) == ["importance", "std"]
+    assert (table["importance"][:2] > 0.1).all()
+    assert not list(Path("e").glob("tree.*"))
+
+
+def test_regression_importance_is_the_rise_in_error(cli):
+    _, table = explain(cli, "cart", "--problem=regression", target="price")
+    assert (table["importance"][:2] > 20).all()
+    assert "101.5" in words_in("tree.svg")
+
+
+def test_a_deep_tree_is_cut_and_accounts_for_every_leaf(cli):
+    said = cli("explain", "sklearn/digits", "-mcart", "--out=e")
+    leaves = int(re.search(r"and (\d+) leaves", said.out)[1])
+    words = words_in("tree.svg")
+    hidden = [int(found[1]) for text in words if (found := re.search(r"(\d+) leaves", text))]
+    assert sum(hidden) + sum(text.endswith("%)") for text in words) - len(hidden) == leaves
+
+
+def test_a_failure_or_a_users_file_leaves_the_folder_alone(cli):
+    said = cli("explain", "toy/easy", "-mfail", "--out=e", *TOYS)
+    assert (said.code, said.out, Path("e").exists()) == (1, "", False)
+    assert "ValueError: no luck" in said.err
+    Path("tree.png").write_text("mine")
+    assert cli("explain", "sklearn/iris", "-mcart", "--out=.").code == 2
+    assert Path("tree.png").read_text() == "mine"

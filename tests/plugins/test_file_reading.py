@@ -1,0 +1,239 @@
+"""A table as people save it gives the task that the clean file gives, or says what is unclear."""
+
+import csv
+import gzip
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from grovebench import InputError
+from grovebench.planning.table import canonical_table
+from grovebench_plugins.sources.files import formats
+from grovebench_plugins.sources.files.source import load_file
+
+
+def frame():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "price": random.uniform(-50, 5000, 40).round(2),
+            "rooms": random.integers(1, 6, 40),
+            "city": random.choice(["Zürich", "Málaga", "Paris, 5€", 'The "Hague"'], 40),
+            "sold": pd.date_range("2023-12-20", periods=40, freq="5D"),
+            "new": random.random(40) < 0.5,
+            "label": random.choice(["cheap", "dear"], 40),
+        }
+    )
+    table.loc[[3, 7], "price"] = np.nan
+    return table
+
+
+def text(table=None, **settings):
+    return (frame() if table is None else table).to_csv(index=False, **settings)
+
+
+def load(content, name="t.csv", **options):
+    if content is not None:
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return canonical_table(load_file({"file": name, "target": "label", **options}, describe=True))
+
+
+def workbook(*sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for at, rows in enumerate(sheets):
+        sheet = book.create_sheet(f"Sheet {at}")
+        for row in rows:
+            sheet.append([None if pd.isna(cell) else cell for cell in row])
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def cells():
+    return [list(frame().columns), *frame().astype(object).to_numpy().tolist()]
+
+
+def arff():
+    kinds = ["numeric", "integer", "string", 'date "yyyy-MM-dd"', "{true,false}", "{dear,cheap}"]
+    head = "".join(f"@attribute {name} {kind}\n" for name, kind in zip(frame(), kinds, strict=True))
+    table = frame().assign(new=frame()["new"].astype(str).str.lower())
+    return f"@relation r\n{head}@data\n" + text(
+        table, header=False, na_rep="?", quotechar="'"
+    ).replace('The "Hague"', "'The \"Hague\"'")
+
+
+def with_prices(spelling):
+    return frame().assign(price=frame()["price"].map(spelling, na_action="ignore"))
+
+
+def with_labels(*spellings):
+    labels = [spellings[at % len(spellings)](label) for at, label in enumerate(frame()["label"])]
+    return frame().assign(label=labels)
+
+
+SAVED = {
+    "bom.csv": lambda: text().encode("utf-8-sig"),
+    "utf-16.txt": lambda: text(sep="\t", lineterminator="\r\n").encode("utf-16"),
+    "utf-16-be.csv": lambda: ("\ufeff" + text()).encode("utf-16-be"),
+    "windows.csv": lambda: text().encode("cp1252"),
+    "decomposed.csv": lambda: text().replace("ü", "u\u0308", 2),
+    "semicolons.csv": lambda: text(sep=";", decimal=","),
+    "bars.csv": lambda: text(sep="|"),
+    "crlf.csv": lambda: text(lineterminator="\r\n"),
+    "mixed-ends.csv": lambda: text().replace("\n", "\r\n", 5),
+    "quoted.csv": lambda: text(quoting=csv.QUOTE_ALL),
+    "empty-rows.csv": lambda: "\n" + text().replace("\n", "\n\n,,,,,\n  \n"),
+    "empty-column.csv": lambda: text().replace("\n", ",\n"),
+    "title.csv": lambda: "Flats, by label\n\n" + text(),
+    "padded-title.csv": lambda: "label,,,,,\nExported,2024,,,,\n,,,,,\n" + text(),
+    "title-and-semicolons.csv": lambda: "Flats, 2024\n" + text(sep=";", decimal=","),
+    "separator-line.csv": lambda: "sep=;\n" + text(sep=";"),
+    "na.csv": lambda: text(na_rep="NA"),
+    "question-marks.csv": lambda: text(na_rep="?"),
+    "errors.csv": lambda: text(na_rep="#DIV/0!"),
+    "thousands.csv": lambda: text(with_prices("{:,}".format)),
+    "spaced-thousands.csv": lambda: text(
+        with_prices(lambda price: f"{price:,} €".replace(",", "\xa0").replace(".", ",")), sep=";"
+    ),
+    "day-first.csv": lambda: text(date_format="%d/%m/%Y"),
+    "month-first.csv": lambda: text(date_format="%m/%d/%y"),
+    "dotted-dates.csv": lambda: text(date_format="%d.%m.%Y %H:%M"),
+    "named-months.csv": lambda: text(date_format="%d %b %Y"),
+    "one-shout.csv": lambda: text().replace(",dear\n", ", DEAR.\n", 1),
+    "any-case.csv": lambda: text(with_labels(str.upper, str.title, str.lower)),
+    "no-target.csv": lambda: text() + "1,2,Oslo,2024-01-01,True,\n3,4,Bern,2024-01-01,True,NA\n",
+    "packed.TSV.GZ": lambda: gzip.compress(text(sep="\t").encode()),
+    "typed.parquet": lambda: frame().astype({"price": "float32"}).set_axis([9] * 40).to_parquet(),
+    "weka.arff": arff,
+    "book.xlsx": lambda: workbook([["Flats"], [], *cells(), []], []),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_it_gives_the_clean_files_task(name):
+    clean, saved = load(text()), load(SAVED[name](), name)
+    pd.testing.assert_frame_equal(saved.features, clean.features)
+    assert saved.hash == clean.hash
+
+
+def test_the_clean_file_is_read_as_it_was_written():
+    table, written = load(text(), target="LABEL"), frame()
+    assert np.array_equal(table.features["price"], written["price"], equal_nan=True)
+    assert list(table.features["city"]) == list(written["city"])
+    assert list(table.features["sold"]) == [day.timestamp() for day in written["sold"]]
+    assert [table.classes[code] for code in table.target] == list(written["label"])
+
+
+@pytest.mark.parametrize("header", [True, False, list(map(str, range(6)))])
+@pytest.mark.parametrize("target", ["5", "-1"])
+def test_a_position_finds_the_target_with_or_without_a_header(header, target):
+    table, clean = load(text(header=header), target=target, drop=["1"]), load(text())
+    assert list(table.target) == list(clean.target)
+    assert table.features.shape == (40, 4)
+
+
+THREE_DECIMALS = "x;label\n1.250;a\n2.500;b\n3.750;a\n"
+EARLY_DAYS = "day,label\n01/02/2024,a\n03/04/2024,b\n"
+YEARS = "label,2023,2024\na,1,2\nb,3,4\na,5,6\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "words", "settled", "first"),
+    [
+        (THREE_DECIMALS, {}, "'1.250' in row 2.*--decimal", {"decimal": ","}, 1250),
+        (THREE_DECIMALS, {}, "--decimal", {"decimal": "."}, 1.25),
+        ('x,label\n"1,250",a\n7,b\n', {}, "--decimal", {"decimal": "."}, 1250),
+        (EARLY_DAYS, {}, "'01/02/2024' in row 2.*--date-order", {"date_order": "dmy"}, 1706745600),
+        (EARLY_DAYS, {}, "--date-order", {"date_order": "mdy"}, 1704153600),
+        (YEARS, {"target": "0"}, "--header-row 1", {"header_row": 1}, 1),
+        ("x  label\n1  a\n2  b\n", {}, "--separator", {"separator": " "}, 1),
+        ("a,x\nb,y\n", {"target": "0"}, "--header-row 0", {"header_row": 0}, "x"),
+        (
+            "x,label\n\n1,a\n2,b\n3,a\n4,b\nlots,a\n",
+            {},
+            "row 7 has 'lots'",
+            {"missing": ["lots"]},
+            1,
+        ),
+        ("x,label\n1,a\n2,b\n3,a\n4,b\n5+,a\n", {}, "--categorical", {"categorical": ["x"]}, "1"),
+        (
+            "x,label\n\x81\x8d,a\nb,b\n".encode("latin-1"),
+            {},
+            "--encoding",
+            {"encoding": "cp437"},
+            "üì",
+        ),
+    ],
+)
+def test_what_is_ambiguous_names_the_flag_that_settles_it(content, options, words, settled, first):
+    with pytest.raises(InputError, match=words):
+        load(content, **options)
+    assert load(content, **options, **settled).features.iloc[0, 0] == first
+
+
+def test_one_column_settles_the_spelling_of_another():
+    content = "x;y;day;other;label\n1.250;0,5;01/02/2024;31/01/2024;a\n2.500;1;03/04/2024;;b\n"
+    assert list(load(content).features.iloc[0, :3]) == [1250, 0.5, 1706745600]
+
+
+def test_a_workbook_of_several_sheets_needs_one_named():
+    content = workbook([["Notes", "none"]], cells())
+    with pytest.raises(InputError, match=r"Sheet 0, Sheet 1.*--sheet"):
+        load(content, "t.xlsx")
+    assert load(content, "t.xlsx", sheet="sheet 1").hash == load(text()).hash
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("t.csv", "", "it is empty"),
+        ("t.csv", "x,label\n", "no rows"),
+        ("t.csv", "x,x,label\n1,2,a\n", "2 columns are named 'x'"),
+        ("t.csv", "x,lable\n1,a\n2,b\n", "unknown column 'label'; the nearest is 'lable'"),
+        ("t.csv", "1,label\n2,b\n3,label\n", "seems to have no header"),
+        ("t.csv", text() + "1,2,Os", "row 42 has 3 of the 6 cells"),
+        ("t.csv", text().replace("\n", "\n1,2,Paris, 5,2024-01-01,True,dear\n", 1), "row 2 has 7"),
+        ("t.csv", text() + "Total,9,,,,\n", "row 42 says 'Total'"),
+        ("t.csv", text().replace("\n", "\nEUR,,,,,\n", 1), "row 2 has 'EUR'"),
+        ("t.csv", text().replace("2023-12-25", "2023-02-30"), "holds dates, but row 3"),
+        ("t.csv", 'x,label\n1,a\n2,"b\n3,a\n4,b\n', "stray quote at or above line 5"),
+        ("t.csv", "x,label\n1,a\n2,a\n", "the same in every row"),
+        ("t.csv.gz", gzip.compress(text().encode())[:-20], "cannot be read"),
+        ("t.parquet", text(), "cannot be read"),
+        ("t.xlsx", text(), "cannot be read"),
+        ("t.arff", text(), "cannot be read"),
+    ],
+    ids=lambda value: value if len(value) < 40 else "",
+)
+def test_a_broken_file_is_refused_with_its_cause(name, content, words):
+    with pytest.raises(InputError, match=f"^{name}: .*{re.escape(words)}"):
+        load(content, name)
+
+
+@pytest.mark.parametrize("name", ["bom.csv", "packed.TSV.GZ", "typed.parquet", "book.xlsx"])
+def test_the_size_limit_counts_unpacked_bytes(monkeypatch, name):
+    monkeypatch.setattr(formats, "SIZE_LIMIT", 1000)
+    with pytest.raises(InputError, match="more than the limit"):
+        load(SAVED[name](), name)
+
+
+def test_the_case_of_a_short_code_is_its_meaning():
+    assert load("x,label\n1,a\n2,A\n3,b\n").classes == ("A", "a", "b")
+    assert len(load("x,label\n1,Yes\n2,yes\n3,no\n", categorical=["label"]).classes) == 3
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_table_survives_any_dialect(seed):
+    random = np.random.default_rng(seed)
+    n_rows = random.integers(3, 60)
+    words = ["a,b", "c;d", 'e "f"', "g\nh", "i\tj", "#k", "l'm", "=n", "o|p", "q\\"]
+    columns = {f"n{at}": random.normal(size=n_rows) for at in range(random.integers(1, 4))}
+    columns |= {f"w{at}": random.choice(words, n_rows) for at in range(random.integers(3))}
+    table = pd.DataFrame(columns).assign(label=np.resize(["no", "yes"], n_rows))
+    separator, decimal = [(",", "."), (";", ","), ("\t", "."), ("\t", ",")][seed % 4]
+    features = load(text(table, sep=separator, decimal=decimal)).features
+    assert features.to_dict("list") == table.drop(columns="label").to_dict("list")
