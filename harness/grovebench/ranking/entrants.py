@@ -58,7 +58,10 @@ def _barred(rows: pd.DataFrame, metrics: Mapping[str, MetricFacts]) -> dict[str,
     barred = {}
     for problem, metric in metrics.items():
         alike = finished["problem"].isin([p for p in metrics if metrics[p] == metric])
-        has_score = scored[alike].groupby(finished["model"][alike]).any()
+        # A split on which no model has a score says nothing of any, unless all splits are so.
+        telling = alike & scored.groupby(finished["split"]).transform("any")
+        judged = telling if telling.any() else alike
+        has_score = scored[judged].groupby(finished["model"][judged]).any()
         why = f"it has no {metric.name} scores"
         if metric.needs_probabilities:
             why += ", which need predict_proba and every class among the test rows"

@@ -12,7 +12,9 @@ from grovebench.ranking.accuracy import Accuracy, rounded
 from grovebench.ranking.paired_tests import Floats, corrected_t_test, holm, wilcoxon
 
 LEVEL = 0.05
+DECIDED = ("better", "worse")
 _FEWEST_SPLITS = 3
+_LEAST_DIFFERENCE = 1e-150  # its square is still a number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +28,7 @@ class Sample:
 
     unit: str
     merit: pd.DataFrame
+    failures: pd.DataFrame
     errors: pd.DataFrame | None = None
     test_to_train: float = 0
 
@@ -41,6 +44,7 @@ class Evidence:
     """The comparison of all models with each other.
 
     Attributes:
+        models: In the board's order.
         pairs: As `compare` gives them.
         ranks: The mean rank of each model's values in the sample, best first.
         friedman_p: NaN with two models or a single task, or with too little evidence.
@@ -48,6 +52,7 @@ class Evidence:
     """
 
     sample: Sample
+    models: Sequence[str]
     pairs: pd.DataFrame
     ranks: pd.Series
     friedman_p: float
@@ -90,11 +95,14 @@ def take_sample(accuracy: Accuracy, *, relative: bool) -> Sample:
     merit = matrix(by_task, "task", "merit").dropna()
     if len(merit) != 1:
         errors = matrix(by_task, "task", "error").loc[merit.index] if relative else None
-        return Sample(unit="task", merit=merit, errors=errors)
+        failures = matrix(by_task, "task", "failures").loc[merit.index]
+        return Sample(unit="task", merit=merit, failures=failures, errors=errors)
     jobs = jobs[jobs["task"] == merit.index[0]]
+    merit = matrix(jobs, "split", "merit").dropna()
     return Sample(
         unit="split",
-        merit=matrix(jobs, "split", "merit").dropna(),
+        merit=merit,
+        failures=matrix(jobs, "split", "failures").loc[merit.index],
         test_to_train=jobs["n_test"].sum() / jobs["n_train"].sum(),
     )
 
@@ -105,9 +113,12 @@ def weigh_evidence(sample: Sample, models: Sequence[str]) -> Evidence:
     friedman_p = math.nan
     if sample.unit == "task" and len(models) > 2 and len(values) >= sample.fewest_needed(1):
         friedman_p = _friedman(values.to_numpy())
-    decided = pairs[pairs["verdict"].isin(["better", "worse"]) & (not friedman_p >= LEVEL)]
+    if friedman_p >= LEVEL:
+        pairs["verdict"] = pairs["verdict"].replace(dict.fromkeys(DECIDED, "undecided"))
+    decided = pairs[pairs["verdict"].isin(DECIDED)]
     return Evidence(
         sample=sample,
+        models=models,
         pairs=pairs,
         ranks=values.rank(axis=1, ascending=False).mean().sort_values(kind="stable"),
         friedman_p=friedman_p,
@@ -129,11 +140,12 @@ def compare(sample: Sample, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
         return table.assign(p_value=math.nan, p_holm=math.nan, verdict="too little evidence")
     if sample.unit == "split":
         p, side = corrected_t_test(differences, sample.test_to_train)
-        enough = np.full(len(table), True)
+        n_used = np.full(len(table), len(sample.merit))
     else:
         p, side = wilcoxon(differences)
-        enough = table["wins"] + table["losses"] >= sample.fewest_needed(len(table))
+        n_used = np.count_nonzero(differences, axis=1)
     adjusted = holm(p)
+    enough = n_used >= sample.fewest_needed(max(1, int((adjusted >= LEVEL).sum())))
     verdict = np.select(
         [(adjusted < LEVEL) & (side > 0), adjusted < LEVEL, enough],
         ["better", "worse", "undecided"],
@@ -156,7 +168,10 @@ def _differences(sample: Sample, models: pd.Series, rivals: pd.Series) -> Floats
     finite = np.isfinite(differences)
     most = 2 * np.abs(differences[finite]).max(initial=1)
     differences = np.where(finite, differences, np.where(ours > theirs, most, -most))
-    differences[rounded(ours) == rounded(theirs)] = 0
+    # A stand-in score can equal the worst model's own, which still beats a failure.
+    our_failures, their_failures = sides(sample.failures)
+    tie_break = _LEAST_DIFFERENCE * np.sign(their_failures - our_failures)
+    differences = np.where(rounded(ours) == rounded(theirs), tie_break, differences)
     # A subtraction loses digits, and equal differences must tie.
     return rounded(differences, bits=24)
 

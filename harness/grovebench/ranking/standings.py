@@ -14,7 +14,7 @@ def standings(by_task: pd.DataFrame) -> pd.DataFrame:
         wins=("wins", "sum"),
         failures=("failures", "sum"),
         imputed=("imputed", "mean"),
-        tasks=("task", "size"),
+        tasks=("rank", "count"),
     )
     n_rivals = len(board) - 1
     board.insert(1, "win_rate", (len(board) - board["mean_rank"]) / (n_rivals or np.nan))

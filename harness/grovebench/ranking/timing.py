@@ -30,6 +30,8 @@ def rank_timing(results: pd.DataFrame) -> pd.DataFrame:
     costs.loc[at_limit, COSTS[0]] = 1000 * results["time_limit"] / results["n_train"]
 
     board = costs.groupby([*row, results["task"]]).mean().groupby(["model", "device"]).median()
+    board["failures"] = failed.groupby(row).sum()
+    board["finished"] = (~failed).groupby(row).any()
     machines = results[["model", "device", "machine"]].drop_duplicates()
     board["machine"] = machines.groupby(["model", "device"])["machine"].agg(" + ".join)
     return board.reset_index().sort_values([COSTS[0], "model"], ignore_index=True)
@@ -37,11 +39,13 @@ def rank_timing(results: pd.DataFrame) -> pd.DataFrame:
 
 def with_fronts(timing: pd.DataFrame, accuracy: pd.DataFrame) -> pd.DataFrame:
     """A row is on a front unless another is as accurate and as fast, and better in one."""
-    ranks = timing["model"].map(accuracy.set_index("model")["mean_rank"]).to_numpy(float).round(9)
+    ranked = accuracy.set_index("model").loc[timing["model"]].reset_index()
+    # A device that fails more than the ranked one has not earned its rank.
+    has_earned_it = timing["finished"] & (timing["failures"] <= ranked["failures"])
     fronts = {}
     for name, cost in FRONTS.items():
-        # A model that never finished has no time to be proud of.
-        points = np.column_stack([ranks, timing[cost].fillna(np.inf)])
+        points = np.column_stack([ranked["mean_rank"].round(9), timing[cost]])
+        points[~has_earned_it] = np.inf
         no_worse = np.asarray((points[None, :] <= points[:, None]).all(axis=2))
-        fronts[name] = ~(no_worse & ~no_worse.T).any(axis=1) & timing[cost].notna()
-    return timing.assign(**fronts)
+        fronts[name] = ~(no_worse & ~no_worse.T).any(axis=1) & has_earned_it & timing[cost].notna()
+    return timing.drop(columns=["failures", "finished"]).assign(**fronts)

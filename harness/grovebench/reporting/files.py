@@ -1,6 +1,7 @@
 """The files that are derived from a run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -19,9 +20,11 @@ def write_derived_files(
     directory: Path, record: Record, leaderboard: Leaderboard, *, to_share: bool
 ) -> None:
     """A folder to share gets PDFs, which are slow, and no tracebacks, which name local paths."""
+    # A later report of this folder alone must still say what a join renamed or left out.
+    facts = replace(record.facts, notes=[*record.facts.notes, *record.remarks])
     tables = {
         folder.RESULTS: results_table.to_csv(results_table.public_columns(record.results)),
-        folder.FACTS: record.facts.to_json(),
+        folder.FACTS: facts.to_json(),
     }
     if not to_share:
         tables[folder.FAILURES] = _failure_log(record.results)

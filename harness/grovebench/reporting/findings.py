@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from grovebench.ranking.evidence import LEVEL, Evidence, Sample
+from grovebench.ranking.evidence import DECIDED, LEVEL, Evidence, Sample
 from grovebench.ranking.leaderboard import Board
 from grovebench.ranking.standings import unbeaten_groups
 from grovebench.reporting.blocks import Block, Bullets, Grid, Heading, Paragraph, counted
@@ -45,15 +45,23 @@ def summary(evidence: Evidence) -> str:
         f"At the {LEVEL:.0%} level, {_method(sample)} tells {len(evidence.differing)} of "
         f"{counted(n_pairs, 'pair')} apart."
     )
-    leader, *others = evidence.ranks.index
-    level = [model for model in others if (leader, model) not in evidence.differing]
-    if not level:
-        sentences.append(f"{leader} is better than every other model.")
-    elif evidence.differing:
-        sentences.append(f"{leader} leads, but is not shown to beat {' or '.join(level)}.")
+    if evidence.differing:
+        sentences.append(_of_the_leader(evidence))
     if sample.unit == "split":
         sentences.append("This holds for this one task, and says nothing of others.")
     return " ".join(sentences)
+
+
+def _of_the_leader(evidence: Evidence) -> str:
+    leader, *others = evidence.models
+    if betters := [model for model in others if (model, leader) in evidence.differing]:
+        return (
+            f"{leader} wins the most battles, but loses by more than it wins: by mean score it is "
+            f"worse than {' and '.join(betters)}."
+        )
+    if level := [model for model in others if (leader, model) not in evidence.differing]:
+        return f"{leader} leads, but is not shown to beat {' or '.join(level)}."
+    return f"{leader} is better than every other model."
 
 
 def elo_caveats(table: pd.DataFrame) -> list[Block]:
@@ -90,6 +98,7 @@ def against_blocks(board: Board) -> list[Block]:
     if board.against is None or board.evidence is None:
         return []
     sample, pairs = board.evidence.sample, board.against.to_dict("records")
+    n_open = sum(pair["verdict"] not in DECIDED for pair in pairs)
     counts = ["wins", "ties", "losses"]
     rows = [
         [
@@ -107,26 +116,29 @@ def against_blocks(board: Board) -> list[Block]:
             f"the {LEVEL:.0%} level, by {_method(sample)} for {counted(len(pairs), 'comparison')}."
         ),
         Grid(["model", *counts, "p", "p after Holm"], rows, numeric=range(1, 6)),
-        Bullets([sentence(pair, sample, len(pairs)) for pair in pairs]),
+        Bullets([sentence(pair, sample, n_open) for pair in pairs]),
     ]
 
 
-def sentence(pair: dict[str, Any], sample: Sample, n_pairs: int) -> str:
+def sentence(pair: dict[str, Any], sample: Sample, n_open: int) -> str:
+    """`n_open` counts the undecided pairs, which are those that Holm's method corrects for."""
     model, rival, size = pair["model"], pair["rival"], len(sample.merit)
     if pair["verdict"] == "too little evidence":
-        needed = f"{sample.fewest_needed(n_pairs)} {sample.unit}s"
+        needed = f"{sample.fewest_needed(n_open)} {sample.unit}s"
         found = f"there {'is' if size == 1 else 'are'} {size}"
         if sample.unit == "task" and pair["ties"]:
             found = f"they differ on {size - pair['ties']}"
         return (
             f"There is too little evidence on {model} and {rival}: it takes {needed}, and {found}."
         )
+    n_failed = int(sample.failures[[model, rival]].any(axis=1).sum())
+    stand_ins = f", counting stand-in scores for failed jobs on {n_failed}" * bool(n_failed)
     claim = f"{model} is {pair['verdict']} than {rival}"
     if pair["verdict"] == "undecided":
         claim = f"{model} cannot be told apart from {rival}"
     return (
         f"{claim}{' on this task' * (sample.unit == 'split')}: it wins {pair['wins']} and loses "
-        f"{pair['losses']} of {size} {sample.unit}s ({_p_is(pair['p_holm'])})."
+        f"{pair['losses']} of {size} {sample.unit}s ({_p_is(pair['p_holm'])}){stand_ins}."
     )
 
 

@@ -8,7 +8,8 @@ from tabulate import tabulate
 from grovebench.reporting.blocks import Block, Bullets, Code, Grid, Heading, Picture, printable
 
 # An underscore between two letters or digits is no markup, and is common in names.
-_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=^\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+_LIST_START = re.compile(r"^(\d+(?=[.)]( |$))|(?=[-+]))")
 _ENTITIES = str.maketrans({"<": "&lt;", ">": "&gt;", "&": "&amp;"})
 
 
@@ -46,8 +47,8 @@ def _table(grid: Grid) -> str:
 
 def _cell(text: str) -> str:
     """A cell cannot start a list, so its minus sign needs no escape."""
-    return _escaped(" " + text)[1:]
+    return _MARKUP.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
 
 
 def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
+    return _LIST_START.sub(r"\g<0>\\", _cell(text).lstrip())

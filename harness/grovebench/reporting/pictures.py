@@ -14,8 +14,8 @@ _WINS = (
     "half. A star marks a pair that is told apart."
 )
 _FRONTS = (
-    "Up and to the left is better. A model is on the front if no other is both as accurate and "
-    "as fast. Each name belongs to the points at its height."
+    "Up and to the left is better. A model is on the front unless another is as accurate and "
+    "as fast, and better in one. Each name belongs to the points at its height."
 )
 
 

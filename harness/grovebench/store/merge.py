@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 
 import pandas as pd
 
 from grovebench.contracts.errors import InputError
+from grovebench.scoring import MetricFacts
 from grovebench.store.record import Record, RunFacts
 
 _SPLIT = ["task", "split_hash", "repeat", "fold"]
@@ -33,13 +35,14 @@ def merge_records(records: Mapping[Path, Record]) -> Record:
         facts.notes += [note for note in other.notes if note not in facts.notes]
         facts.commands += other.commands
         facts.jobs_not_run += other.jobs_not_run
+        remarks += _compare_metrics(facts.metrics, other.metrics, folder)
         facts.metrics = facts.metrics | other.metrics
         for reference, task in other.tasks.items():
             if reference not in facts.tasks or not facts.tasks[reference].origin:
                 facts.tasks[reference] = task
     repeated = merged.duplicated([*_SPLIT, "model", "device"])
-    for name, count in merged.loc[repeated, "folder"].value_counts(sort=False).items():
-        remarks.append(f"An earlier folder has {count:,} of the jobs in {name}, and counts first.")
+    for name, n_jobs in merged.loc[repeated, "folder"].value_counts(sort=False).items():
+        remarks.append(f"An earlier folder has {n_jobs:,} of the jobs in {name}, and counts first.")
     return Record(merged[~repeated].drop(columns="label").reset_index(drop=True), facts, remarks)
 
 
@@ -52,11 +55,15 @@ def _told_apart(
     remarks: list[str],
 ) -> pd.Series:
     """Each row's task or model, under the name of the earlier one that it matches, if any."""
-    names, taken = {}, set(earlier[kind])
+    names, taken, own = {}, set(earlier[kind]), set(results[kind])
     for name, rows in results.groupby(kind, sort=False):
-        names[name] = find_match(rows, earlier)
+        # A name that this folder also uses belongs to its namesake here.
+        names[name] = find_match(rows, earlier[~earlier[kind].isin(own - {name})])
         if names[name] is None:
-            names[name] = f"{name} ({folder})" if name in taken else name
+            choices = chain(
+                [name, f"{name} ({folder})"], (f"{name} ({folder}, {n})" for n in count(2))
+            )
+            names[name] = next(choice for choice in choices if choice not in taken | (own - {name}))
             if name in taken:
                 remarks.append(
                     f"The {kind} {name} of {folder} has other {_WHAT_DIFFERS[kind]} than its "
@@ -68,18 +75,39 @@ def _told_apart(
 def _matching_task(rows: pd.DataFrame, earlier: pd.DataFrame) -> str | None:
     same_data = earlier[earlier["data_hash"] == rows["data_hash"].iloc[0]]
     matches = same_data[same_data["split_hash"].isin(rows["split_hash"])]
-    return next(iter(matches["task"]), None)
+    return next(
+        iter(matches.groupby("task", sort=False)["split_hash"].nunique().nlargest(1).index), None
+    )
 
 
 def _matching_model(rows: pd.DataFrame, earlier: pd.DataFrame) -> str | None:
-    namesakes = earlier[earlier["label"] == rows["label"].iloc[0]]
+    def settings(table: pd.DataFrame) -> set[tuple[object, ...]]:
+        return set(table[["model_hash", "threads", "time_limit"]].itertuples(index=False))
+
+    # An earlier join may have put a folder after the label.
+    label = rows["label"].iloc[0]
+    namesakes = earlier[(earlier["label"] == label) | earlier["label"].str.startswith(f"{label} (")]
     for name, others in namesakes.groupby("model", sort=False):
-        both = pd.concat([others, rows])
-        settings = both[["model_hash", "threads", "time_limit"]].nunique()
         # A job's seed follows from the run's seed and its split.
-        if settings.max() == 1 and both.groupby(_SPLIT)["seed"].nunique().max() == 1:
+        same_seeds = pd.concat([others, rows]).groupby(_SPLIT)["seed"].nunique().max() == 1
+        if same_seeds and settings(rows) <= settings(others):
             return str(name)
     return None
+
+
+def _compare_metrics(
+    earlier: Mapping[str, MetricFacts], later: Mapping[str, MetricFacts], folder: Path
+) -> list[str]:
+    both = [(earlier[name], later[name]) for name in earlier if name in later]
+    for one, other in both:
+        if (one.higher_is_better, one.best) != (other.higher_is_better, other.best):
+            raise InputError(
+                f"{folder} has another metric named {one.name!r} than an earlier folder"
+            )
+    changed = [one.name for one, other in both if one.code and other.code not in ("", one.code)]
+    return [f"Other code scored {', '.join(changed)} in {folder}, perhaps by another rule."] * bool(
+        changed
+    )
 
 
 def narrow(record: Record, models: Sequence[str], tasks: Sequence[str]) -> Record:

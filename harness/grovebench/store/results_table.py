@@ -39,8 +39,9 @@ AFTER_SCORES = {
 }
 FIXED_COLUMNS = BEFORE_SCORES | AFTER_SCORES
 PRIVATE_COLUMNS = ("job", "details", "folder")
+_RESERVED = ("auto", "label", "split", "rank", "score")
 # What a spreadsheet would run as a formula, and the mark itself, so that marking can be undone.
-_NEEDS_MARK = re.compile(r"^(?=[=+\-@\t\r'])")
+_NEEDS_MARK = re.compile(r"^(?=[=+\-@\t'])")
 
 
 def column_order(metrics: Iterable[str]) -> list[str]:
@@ -50,7 +51,7 @@ def column_order(metrics: Iterable[str]) -> list[str]:
 
 def check_metric_names(names: Iterable[str]) -> None:
     for name in names:
-        if name in (*FIXED_COLUMNS, *PRIVATE_COLUMNS, "auto", "label") or name.startswith(CONSTANT):
+        if name in (*FIXED_COLUMNS, *PRIVATE_COLUMNS, *_RESERVED) or name.startswith(CONSTANT):
             raise InputError(f"a metric cannot be named {name!r}: grovebench uses that name")
 
 
@@ -60,11 +61,12 @@ def public_columns(results: pd.DataFrame) -> pd.DataFrame:
 
 def to_csv(table: pd.DataFrame) -> str:
     """CSV in which text that starts like a formula has an apostrophe before it."""
-    marked = {
-        name: column.str.replace(_NEEDS_MARK, "'", regex=True)
-        for name, column in table.items()
-        if pd.api.types.is_string_dtype(column)
-    }
+
+    def safe(cell: object) -> object:
+        # The csv module leaves a carriage return unquoted, and readers take it for a new row.
+        return _NEEDS_MARK.sub("'", cell.replace("\r", " ")) if isinstance(cell, str) else cell
+
+    marked = {name: column.map(safe) for name, column in table.items() if column.dtype.kind == "O"}
     return str(table.assign(**marked).to_csv(index=False, lineterminator="\n"))
 
 

@@ -138,3 +138,15 @@ def test_a_long_strict_order_stays_finite():
     rating, _, _ = ratings(np.arange(200.0)[None], None)
     assert np.isfinite(rating).all()
     assert (np.diff(rating) > 400).all()
+
+
+def test_a_row_that_fails_is_not_on_the_front(board):
+    failed = {"status": "timeout", "time_limit": 0.1, "constant_accuracy": 0.5}
+    ranked = board([job("works", accuracy=1), job("never", **failed)])
+    assert list(ranked["on_fit_front"]) == [True, False]
+
+
+def test_a_task_that_cannot_be_ranked_is_not_counted_and_bars_no_model(board):
+    jobs = tournament({"a": [0.9, None], "b": [0.8, None]}, "roc_auc")
+    jobs[2] |= {"status": "failed", "roc_auc": None}
+    assert board(jobs, metric="roc_auc")["tasks"].to_dict() == {"a": 1, "b": 1}

@@ -69,7 +69,8 @@ def test_the_tests_see_one_value_a_task(tests):
 
 def test_equal_models_are_seldom_told_apart():
     random = np.random.default_rng(0)
-    samples = (Sample(unit="task", merit=pd.DataFrame(random.random((20, 4)))) for _ in range(100))
+    tables = (pd.DataFrame(random.random((20, 4))) for _ in range(100))
+    samples = (Sample(unit="task", merit=table, failures=0 * table) for table in tables)
     assert sum(bool(weigh_evidence(sample, range(4)).differing) for sample in samples) <= 8
 
 
@@ -94,7 +95,7 @@ def test_against_gives_a_record_and_a_sentence_for_each_model(report):
     assert "up is better than base: it wins 12 and loses 0 of 12 tasks (p = 0.0020)." in out
     assert "down is worse than base: it wins 0 and loses 12 of 12 tasks (p = 0.0020)." in out
     assert "even cannot be told apart from base: it wins 5 and loses 5 of 12 tasks" in out
-    assert "too little evidence on twin and base: it takes 8 tasks, and they differ on 0." in out
+    assert "too little evidence on twin and base: it takes 7 tasks, and they differ on 0." in out
     table = pd.read_csv(io.StringIO(report(jobs, "--against=base", "-mup", "--format=csv").out))
     columns = ["model", "against", "against_wins", "against_ties", "p_holm", "verdict"]
     assert list(table.loc[0, columns]) == ["up", "base", 12, 0, 2**-11, "better"]
@@ -147,6 +148,7 @@ def test_an_infinite_error_loses(tests):
 def test_bars_never_join_models_that_differ(differing, groups, loose):
     evidence = Evidence(
         sample=None,
+        models=None,
         pairs=None,
         ranks=pd.Series([1, 2, 3, 4], list("abcd")),
         friedman_p=0,
@@ -160,3 +162,23 @@ def test_the_win_matrix_weighs_tasks_equally(report):
     jobs = tournament({"a": [[1, 1, 1, 0.5], 0], "b": [[0.5] * 4, 1]})
     matrix = report(jobs, "--format=json").json["boards"][0]["win_matrix"]
     assert (matrix["a"]["b"], matrix["b"]["a"]) == (0.4375, 0.5625)
+
+
+def test_a_leader_that_loses_by_more_than_it_wins_is_called_worse(tests):
+    found = tests(tournament({"a": [0.701] * 31 + [0.5] * 29, "b": [0.7] * 60}))
+    assert "a wins the most battles" in found["summary"]
+    assert "it is worse than b" in found["summary"]
+
+
+def test_no_pair_has_a_verdict_that_friedmans_test_denies(tests):
+    found = tests(tournament({"a": [0.71] * 8, "b": [0.7] * 8, "c": [0.9, 0.5] * 4}))
+    assert min(pair["p_holm"] for pair in found["pairs"]) < 0.05 < found["friedman_p"]
+    assert {pair["verdict"] for pair in found["pairs"]} == {"undecided"}
+
+
+def test_a_failure_loses_to_the_score_that_stands_in_for_it(report):
+    jobs = tournament({"poor": [12] * 8, "broken": [12] * 8}, "rmse")
+    jobs[8:] = [row | {"status": "failed", "constant_rmse": 10} for row in jobs[8:]]
+    out = report(jobs, "--against=broken").out
+    assert "poor is better than broken: it wins 8" in out
+    assert "stand-in scores for failed jobs on 8" in out

@@ -6,6 +6,8 @@ from markdown_it import MarkdownIt
 from markdown_it.common.utils import escapeHtml
 
 import grovebench
+from grovebench.reporting.blocks import Paragraph
+from grovebench.reporting.markdown import render_markdown
 from support.results import AWKWARD_NAMES, job, write_results
 
 
@@ -46,3 +48,14 @@ def test_a_narrow_terminal_cuts_no_number(cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
     report = cli("report", write_results(Path("r"), jobs)).out
     assert all(f"0.{m}100 ± 0.0141" in report for m in range(9))
+
+
+@pytest.mark.parametrize("text", ["10. x", "    x", "- x", "1)"])
+def test_a_paragraph_starts_no_list_and_no_code(text):
+    page = MarkdownIt().render(render_markdown([Paragraph(text)]))
+    assert page == f"<p>{text.strip()}</p>\n"
+
+
+def test_a_carriage_return_starts_no_row():
+    write_results(Path("r"), [job("a\r=1", accuracy=1)])
+    assert list(grovebench.load("r").results["model"]) == ["a =1"]

@@ -130,3 +130,29 @@ def test_different_models_of_one_name_are_told_apart(change, caplog):
 @pytest.mark.parametrize("change", [{"data_hash": "other"}, {"split_hash": "other"}])
 def test_models_are_never_compared_on_different_data_or_splits(change):
     assert merged([job("a", accuracy=1)], [job("b", accuracy=0, **change)]).leaderboard.empty
+
+
+def test_joining_again_never_pools_two_versions_and_keeps_its_remarks(cli):
+    write_results(Path("all"), [job("m", accuracy=1)])
+    for version in ("second", "third", "third"):
+        write_results(Path("new"), [job("m", accuracy=0, model_hash=version)])
+        cli("report", "all", "new", "--out", "joined")
+        shutil.copytree("joined", "all", dirs_exist_ok=True)
+    assert list(grovebench.load("all").results["model"]) == ["m", "m (new)", "m (new, 2)"]
+    assert "stands apart as m (new)." in cli("report", "all").out
+
+
+def test_two_tasks_on_one_table_stay_two():
+    def jobs(model):
+        places = [("once", 0), ("twice", 0), ("twice", 1)]
+        return [job(model, *place, accuracy=1, data_hash="same") for place in places]
+
+    assert list(merged(jobs("a"), jobs("b")).leaderboard["tasks"]) == [2, 2]
+
+
+def test_two_metrics_of_one_name_are_not_joined(cli):
+    cli("report", write_results(Path("r"), [job("a", accuracy=1)]), "--out=other")
+    facts = json.loads(Path("other/run.json").read_text())
+    facts["metrics"]["accuracy"]["higher_is_better"] = False
+    Path("other/run.json").write_text(json.dumps(facts))
+    assert "another metric named 'accuracy'" in cli("report", "r", "other").err
