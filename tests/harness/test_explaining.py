@@ -78,3 +78,12 @@ def test_a_failure_or_a_users_file_leaves_the_folder_alone(cli):
     Path("tree.png").write_text("mine")
     assert cli("explain", "sklearn/iris", "-mcart", "--out=.").code == 2
     assert Path("tree.png").read_text() == "mine"
+
+
+def test_a_date_is_drawn_as_a_date(cli):
+    days = np.repeat(["2024-01-31", "2024-03-01"], 20)
+    pd.DataFrame({"day": days, "y": np.repeat(["a", "b"], 20), "price": 1}).to_csv(
+        "t.csv", index=False
+    )
+    explain(cli, "cart")
+    assert "day ≤ 2024-01-31" in words_in("tree.svg")

@@ -29,7 +29,7 @@ def frame():
             "label": random.choice(["cheap", "dear"], 40),
         }
     )
-    table.loc[[3, 7], "price"] = np.nan
+    table.loc[[3, 7, 9], "price"] = np.nan, np.nan, -12.5
     return table
 
 
@@ -92,6 +92,11 @@ SAVED = {
     "padded-title.csv": lambda: "label,,,,,\nExported,2024,,,,\n,,,,,\n" + text(),
     "title-and-semicolons.csv": lambda: "Flats, 2024\n" + text(sep=";", decimal=","),
     "separator-line.csv": lambda: "sep=;\n" + text(sep=";"),
+    "title-with-a-bar.csv": lambda: "Flats | March\n" + text(),
+    "title-and-tabs.csv": lambda: "Flats, March\n" + text(sep="\t", decimal=","),
+    "from-r.txt": lambda: frame().to_csv(sep="\t", index_label=False),
+    "money.csv": lambda: text(with_prices(lambda p: f"${p}" if p > 0 else f"(${-p})")),
+    "short-years.csv": lambda: text(date_format="%d-%b-%y"),
     "na.csv": lambda: text(na_rep="NA"),
     "question-marks.csv": lambda: text(na_rep="?"),
     "errors.csv": lambda: text(na_rep="#DIV/0!"),
@@ -149,6 +154,14 @@ YEARS = "label,2023,2024\na,1,2\nb,3,4\na,5,6\n"
         ('x,label\n"1,250",a\n7,b\n', {}, "--decimal", {"decimal": "."}, 1250),
         (EARLY_DAYS, {}, "'01/02/2024' in row 2.*--date-order", {"date_order": "dmy"}, 1706745600),
         (EARLY_DAYS, {}, "--date-order", {"date_order": "mdy"}, 1704153600),
+        (
+            "x,label\n24-01-20,a\n24-01-21,b\n",
+            {},
+            "--date-order",
+            {"date_order": "ymd"},
+            1705708800,
+        ),
+        ('x\tlabel\n"u\ta\nv\tb\n5"\ta\n', {}, "row 2 takes in.*--quote", {"quote": "none"}, '"u'),
         (YEARS, {"target": "0"}, "--header-row 1", {"header_row": 1}, 1),
         ("x  label\n1  a\n2  b\n", {}, "--separator", {"separator": " "}, 1),
         ("a,x\nb,y\n", {"target": "0"}, "--header-row 0", {"header_row": 0}, "x"),
@@ -195,7 +208,7 @@ def test_a_workbook_of_several_sheets_needs_one_named():
         ("t.csv", "x,x,label\n1,2,a\n", "2 columns are named 'x'"),
         ("t.csv", "x,lable\n1,a\n2,b\n", "unknown column 'label'; the nearest is 'lable'"),
         ("t.csv", "1,label\n2,b\n3,label\n", "seems to have no header"),
-        ("t.csv", text() + "1,2,Os", "row 42 has 3 of the 6 cells"),
+        ("t.csv", text() + "1,2,Os", "row 42 has 3 cells, and row 1 has 6"),
         ("t.csv", text().replace("\n", "\n1,2,Paris, 5,2024-01-01,True,dear\n", 1), "row 2 has 7"),
         ("t.csv", text() + "Total,9,,,,\n", "row 42 says 'Total'"),
         ("t.csv", text().replace("\n", "\nEUR,,,,,\n", 1), "row 2 has 'EUR'"),
@@ -237,3 +250,35 @@ def test_any_table_survives_any_dialect(seed):
     separator, decimal = [(",", "."), (";", ","), ("\t", "."), ("\t", ",")][seed % 4]
     features = load(text(table, sep=separator, decimal=decimal)).features
     assert features.to_dict("list") == table.drop(columns="label").to_dict("list")
+
+
+@pytest.mark.parametrize("head", ["", "Report\nLen, cm;Width, cm;Price, eur\n"])
+def test_decimal_commas_are_never_the_separator(head):
+    table = load(head + "".join(f"{at},5;2,25;{at},75\n" for at in range(30)), target="-1")
+    assert (list(table.features.iloc[3]), table.target[3]) == ([3.5, 2.25], 3.75)
+
+
+@pytest.mark.parametrize(
+    ("cell", "day"),
+    [("25/12/65", "1965-12-25"), ("13-Jan-72", "1972-01-13"), ("01.02.2024", "2024-02-01")],
+)
+def test_a_date_is_the_day_that_people_mean(cell, day):
+    table = load(f"x,label\n{cell},a\n{cell},b\n")
+    assert table.features["x"][0] == pd.Timestamp(day).timestamp()
+
+
+def test_a_first_row_with_a_gap_is_still_data():
+    assert len(load("None,0.5,p\n1,0.25,q\n2,0.75,p\n", target="-1").target) == 3
+
+
+def test_typed_cells_keep_their_type():
+    rows = [["x", "note", "label"], [1.234, "1,5", "a"], [2.375, "2,5", "b"]]
+    assert list(load(workbook(rows), "t.xlsx").features["x"]) == [1.234, 2.375]
+    coded = frame().astype({"rooms": "category"}).to_parquet()
+    assert load(coded, "t.parquet").features["rooms"].dtype == "category"
+
+
+def test_numbers_that_are_read_as_labels_get_a_warning(caplog):
+    cells = [*map(str, range(20)), "<1", "<5", ">900"]
+    load(text(pd.DataFrame({"x": cells * 2, "label": ["a", "b"] * 23})))
+    assert "'x' is read as labels, since '<1'" in caplog.text

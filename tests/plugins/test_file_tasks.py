@@ -138,3 +138,10 @@ def test_letter_has_no_header(cli):
     assert "20,000 rows, no header" in said.err
     assert "multiclass, with 26 classes: A, B" in said.err
     assert "warning" not in said.err
+
+
+@pytest.mark.parametrize("spoil", [lambda t: t.assign(y=None), lambda t: t.drop(columns="y")])
+def test_a_test_file_without_labels_is_refused(table, spoil):
+    spoil(table).to_csv("test.csv", index=False)
+    with pytest.raises(grovebench.InputError, match=r"test\.csv.*labels"):
+        task(table, test_file="test.csv")

@@ -163,13 +163,16 @@ def _rare_classes(trial: Trial) -> None:
 
 
 def _answers_differ(one: Outcome, other: Outcome, pick: slice) -> bool:
-    """Probabilities if there are any, since rounding can flip a close prediction."""
-    first, second = (
-        o.predicted if o.probabilities is None else o.probabilities for o in (one, other)
-    )
-    if first is None or second is None:
+    if one.predicted is None or other.predicted is None:
         return True
-    return not np.allclose(first[pick], second, rtol=_TOLERANCE, atol=_TOLERANCE)
+    close = partial(np.isclose, rtol=_TOLERANCE, atol=_TOLERANCE)
+    same = close(one.predicted[pick], other.predicted)
+    if one.probabilities is not None and other.probabilities is not None:
+        if not close(one.probabilities[pick], other.probabilities).all():
+            return True
+        # Rounding can flip a prediction that is all but a tie.
+        same |= close(*np.sort(other.probabilities)[:, -2:].T)
+    return not same.all()
 
 
 def _repeats_itself(trial: Trial, rows: Rows) -> bool:

@@ -17,8 +17,9 @@ _FLAGS = {
     "missing": (list[str], "TEXT", "One more way of writing a missing value. Repeatable."),
     "header_row": (int, "N", "The row of the column names, from 1; 0 if there is none."),
     "separator": (str, "CHARACTER", "What separates its cells; tab for a tab."),
+    "quote": (str, "double|single|none", "What encloses a cell that has separators."),
     "decimal": (str, ".|,", "The decimal mark."),
-    "date_order": (str, "dmy|mdy", "How to read a date such as 01/02/2024."),
+    "date_order": (str, "dmy|mdy|ymd", "How to read a date such as 01/02/2024."),
     "encoding": (str, "NAME", "If it is not UTF-8, UTF-16 or Windows-1252."),
     "sheet": (str, "NAME", "The sheet of a workbook."),
 }

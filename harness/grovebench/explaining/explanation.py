@@ -74,7 +74,7 @@ def _study(
     importances, tree, remarks = permutation_importances(merit_of, test, job.seed), None, []
     own = getattr(estimator, "feature_importances_", None)
     if own is not None or hasattr(estimator, "tree_"):
-        origins = trace(transformer, train)
+        origins = trace(transformer, train, table.dates)
         tree = read_tree(estimator, origins, classes, DEPTH_DRAWN)
         if own is not None and (sums := origins.by_source(np.asarray(own))) is not None:
             importances["own_importance"] = sums

@@ -3,6 +3,7 @@
 It is found by trying the transformer, so that it works for anyone's preprocessor.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,7 @@ class Origins:
     before: pd.DataFrame
     after: pd.DataFrame
     sources: list[list[str]]
+    dates: Collection[str]
 
     def by_source(self, values: NDArray[Any]) -> pd.Series | None:
         """Values of the model's columns, summed by the task's. None if the columns are mixed."""
@@ -35,7 +37,7 @@ class Origins:
         return sums
 
 
-def trace(transformer: Any, train: pd.DataFrame) -> Origins:
+def trace(transformer: Any, train: pd.DataFrame, dates: Collection[str]) -> Origins:
     def transformed(rows: pd.DataFrame) -> pd.DataFrame:
         result = transformer.transform(rows.copy())
         return pd.DataFrame(result.toarray() if hasattr(result, "toarray") else result)
@@ -52,4 +54,4 @@ def trace(transformer: Any, train: pd.DataFrame) -> Origins:
         varies = ((outputs != outputs[0]) & ~(is_missing & is_missing[0])).any(axis=0)
         for at in np.flatnonzero(varies):
             sources[at].append(str(name))
-    return Origins(train, after, sources)
+    return Origins(train, after, sources, dates)

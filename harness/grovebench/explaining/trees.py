@@ -80,19 +80,24 @@ def _question(
         column = origins.before[name].iloc[rows]
         for left_is_yes in (True, False):
             yes, no = column[is_left == left_is_yes], column[is_left != left_is_yes]
-            if test := _test(yes, no):
+            if test := _test(yes, no, is_date=name in origins.dates):
                 also = " or missing" * bool(yes.isna().any() and yes.notna().any())
                 return f"{name} {test}{also}", left_is_yes
     last = origins.after.iloc[rows[is_left], feature].max()
     return f"transformed column {feature} ≤ {last:.4g}", True
 
 
-def _test(yes: pd.Series, no: pd.Series) -> str:
+def _test(yes: pd.Series, no: pd.Series, *, is_date: bool) -> str:
     """Empty if it is better put the other way round."""
     if yes.isna().all() or no.isna().all():
         return "is missing" if yes.isna().all() else ""
     if not isinstance(yes.dtype, pd.CategoricalDtype):
-        return f"≤ {_between(yes.max(), no.min())}" if yes.max() < no.min() else ""
+        if yes.max() >= no.min():
+            return ""
+        if is_date:
+            last = str(np.datetime64(int(yes.max()), "s")).replace("T", " ")
+            return f"≤ {last.removesuffix(' 00:00:00')}"
+        return f"≤ {_between(yes.max(), no.min())}"
     if yes.nunique() > no.nunique():
         return ""
     levels = [str(level) for level in yes.value_counts().index[: yes.nunique()]]

@@ -56,8 +56,9 @@ READERS: Mapping[str, Callable[[str, object], Any]] = {
     "missing": _words,
     "header_row": partial(limits.whole_number, least=0),
     "separator": _separator,
+    "quote": partial(_one_of, ("double", "single", "none")),
     "decimal": partial(_one_of, (".", ",")),
-    "date_order": partial(_one_of, ("dmy", "mdy")),
+    "date_order": partial(_one_of, ("dmy", "mdy", "ymd")),
     "encoding": _word,
     "sheet": _word,
 }

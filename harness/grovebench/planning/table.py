@@ -18,7 +18,10 @@ _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
-    """A checked task. Features are float64 or categorical; classes are positions in `classes`."""
+    """A checked task. Features are float64 or categorical; classes are positions in `classes`.
+
+    `dates` names the features that were dates, and are now seconds since 1970.
+    """
 
     features: pd.DataFrame
     target: NDArray[Any]
@@ -27,12 +30,14 @@ class Table:
     splits: tuple[FixedSplit, ...]
     groups: NDArray[np.int64] | None
     shape: tuple[int, ...] | None
+    dates: frozenset[str]
     hash: str
     origin: str
 
 
 def canonical_table(task: Task) -> Table:
-    features = _features(pd.DataFrame(task.features))
+    given = pd.DataFrame(task.features)
+    features = _features(given)
     n_rows = len(features)
     target, classes = _target(_one_a_row(task.target, n_rows, "target"), task.problem)
     groups = None
@@ -55,6 +60,7 @@ def canonical_table(task: Task) -> Table:
         splits=fix_splits(splits, n_rows),
         groups=groups,
         shape=shape,
+        dates=frozenset(str(name) for name, dtype in given.dtypes.items() if dtype.kind == "M"),
         hash=digest(columns, target, [_as_text(label) for label in classes], groups),
         origin=origin,
     )
@@ -73,7 +79,7 @@ def _column(column: pd.Series) -> Any:
     if column.isna().all():
         return np.full(len(column), np.nan)
     if types.is_datetime64_any_dtype(column):
-        column = column - pd.Timestamp(0, tz="UTC" if column.dt.tz else None)
+        column = column - pd.Timestamp("1970", tz="UTC" if column.dt.tz else None).as_unit("s")
     if types.is_timedelta64_dtype(column):
         column = column.dt.total_seconds()
     if types.infer_dtype(column, skipna=True) in _NUMBER_KINDS:

@@ -49,6 +49,8 @@ class Centroids:
 
     def predict(self, X):
         closeness = self.closeness(X)
+        if self.flaw == "weighs-the-batch" and self.context.n_classes:
+            closeness /= closeness.max(axis=0)
         return closeness.argmax(axis=1) if self.context.n_classes else closeness[:, 0]
 
     def predict_proba(self, X):
@@ -68,6 +70,7 @@ CAUGHT_BY = {
     "remembers": "same-seed",
     "seeded-by-process": "same-seed",
     "centres-the-batch": "independent-rows",
+    "weighs-the-batch": "independent-rows",
     "greedy": "thread-limit",
 }
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,10 @@ from grovebench_plugins.sources.files.spellings import Readings, read_dates, rea
 # With no more distinct numbers than this, they may be labels beside such as "5more".
 _FEW_VALUES = 10
 _FEW_STRAYS = 0.05
+_MOSTLY = 0.8
 _HOW_TO_SETTLE = {
     "numbers": "its decimal mark could be a point or a comma; give --decimal . or --decimal ,",
-    "dates": "day and month could be either way round; give --date-order dmy or --date-order mdy",
+    "dates": "its parts could be in another order; give --date-order dmy, mdy or ymd",
 }
 
 
@@ -34,7 +36,7 @@ class ColumnReader:
 
     settings: Settings
     as_written: Collection[str]
-    may_have_decimal_commas: bool
+    separator: str
     place: Callable[[int], str]
     warnings: list[str] = field(default_factory=list)
 
@@ -54,7 +56,7 @@ class ColumnReader:
 
     def _read(self, name: str, cells: pa.ChunkedArray) -> object:
         kind = cells.type
-        if pa.types.is_nested(kind) or pa.types.is_binary(kind):
+        if pa.types.is_nested(kind) or "binary" in str(kind) or "extension" in str(kind):
             raise InputError(f"the column {name!r} holds {kind}; leave it out with --drop")
         if name in self.as_written or pa.types.is_dictionary(kind):
             labels = text.tidied(cells.cast(pa.string()), ["", *self.settings.missing])
@@ -67,11 +69,21 @@ class ColumnReader:
         if cells.null_count == len(cells):
             return np.full(len(cells), np.nan)
         values = text.without(cells, text.MISSING_AMONG_NUMBERS)
-        for what, read in (("numbers", read_numbers), ("dates", read_dates)):
+        readers: dict[str, Callable[[pa.ChunkedArray], Readings]] = {
+            "numbers": read_numbers,
+            "dates": partial(read_dates, stated_order=self.settings.date_order),
+        }
+        for what, read in readers.items():
             readings = read(values)
             if readings.by_convention and values.null_count < len(values):
                 return readings.by_convention["."] if is_typed else (what, readings)
             self._refuse_strays(name, what, values, readings)
+        starts_as_number = pc.match_substring_regex(cells, r"^[-+(<>$€£ ]*\d[-\d.,/:) ]*(\s\w+)?$")
+        if pc.mean(starts_as_number).as_py() > _MOSTLY and len(cells.unique()) > _FEW_VALUES:
+            odd = cells.filter(~read_numbers(values).readable)[0].as_py()[:40]
+            self.warnings.append(
+                f"the column {name!r} is read as labels, since {odd!r} is no number or date"
+            )
         return self._labels(name, cells)
 
     def _refuse_strays(
@@ -111,18 +123,24 @@ class ColumnReader:
         """The one that the user states, or else the one that this column or the others show."""
         possible = list(readings.by_convention)
         stated = self.settings.decimal if kind == "numbers" else self.settings.date_order
-        if stated is not None and stated not in possible:
-            flag = "--decimal" if kind == "numbers" else "--date-order"
-            raise InputError(f"the column {name!r} cannot be read with {flag} {stated}")
-        if stated is not None or readings.agree:
-            return stated or possible[0]
-        if len(agreed := shown.intersection(possible)) == 1:
-            return agreed.pop()
-        first, second = map(pd.Series, readings.by_convention.values())
-        at = int((first.ne(second) & first.notna()).argmax())
-        example = cells[at].as_py()
-        if kind == "numbers" and "," not in example and not self.may_have_decimal_commas:
+        if stated in possible:
+            return stated
+        if possible == [","] and self.separator == ",":
+            self.warnings.append(f"the column {name!r} is read as numbers with a decimal comma")
+        if readings.agree:
+            return possible[0]
+        first, *others = map(pd.Series, readings.by_convention.values())
+        at = int(np.argmax(np.any([first.ne(other) for other in others], axis=0) & first.notna()))
+        example, agreed = cells[at].as_py(), shown.intersection(possible)
+        has_only_points = kind == "numbers" and "," not in example
+        if has_only_points and self.separator == ",":
             return "."
+        if len(agreed) == 1:
+            return agreed.pop()
+        if has_only_points and self.separator != ";":
+            return "."
+        if kind == "dates" and "." in example[:3]:  # points go with the day first, as a rule
+            return "dmy"
         raise InputError(
             f"the column {name!r} has {example!r} in {self.place(at)}, and {_HOW_TO_SETTLE[kind]}"
         )

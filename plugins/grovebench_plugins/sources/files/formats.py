@@ -16,6 +16,7 @@ import arff
 import charset_normalizer
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 import python_calamine
 from pyarrow import parquet
 
@@ -27,6 +28,10 @@ SIZE_LIMIT = 2 * 2**30
 _SAMPLE_CHARACTERS = 2**21
 _ROWS_AT_ONCE = 5000
 _LINE = re.compile(r".*\n|.+")
+_TITLE_LINES = 20
+_LONGEST_CELL = 2**26
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
+_OTHER_FORMATS = (".zip", ".bz2", ".xz", ".xls", ".ods", ".json")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _UNREADABLE = (
     *(OSError, EOFError, ValueError, LookupError, zlib.error, zipfile.BadZipFile),
@@ -41,12 +46,12 @@ class Cells:
     Attributes:
         named: The format names and types its columns. Otherwise every cell is text, any header is
             among the rows, and a null stands for a cell that its row lacks.
-        may_have_decimal_commas: A point is then not sure to be a decimal point.
+        separator: Of a text table.
     """
 
     table: pa.Table
     named: bool = False
-    may_have_decimal_commas: bool = False
+    separator: str = ""
 
 
 def read_cells(path: Path, settings: Settings) -> Cells:
@@ -56,10 +61,14 @@ def read_cells(path: Path, settings: Settings) -> Cells:
             return _parquet(path)
         if suffix in (".xlsx", ".xlsm"):
             return _workbook(path, settings.sheet)
+        if suffix in _OTHER_FORMATS:
+            raise InputError(
+                f"a {suffix} file cannot be read; unpack it, or save it as CSV or xlsx"
+            )
         text = _text(path, settings.encoding)
         if suffix == ".arff":
             return Cells(pa.Table.from_pandas(parse_arff(text.splitlines())), named=True)
-        return _delimited(text, settings.separator)
+        return _delimited(text, settings)
     except InputError:
         raise
     except _UNREADABLE as error:
@@ -89,25 +98,56 @@ def _text(path: Path, encoding: str | None) -> str:
     return io.TextIOWrapper(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
 
 
-def _delimited(text: str, separator: str | None) -> Cells:
+def _delimited(text: str, settings: Settings) -> Cells:
     if not text.strip():
         raise InputError("it is empty")
-    separator = separator or _sniff_separator(text)
+    if text.count("\0") > len(text) / 4:
+        raise InputError("it seems to be UTF-16 with no mark; give --encoding utf-16-le")
+    separator = settings.separator or _sniff_separator(text)
+    csv.field_size_limit(_LONGEST_CELL)
     # Not DuckDB's reader, which passes over rows, or gives up, when their lengths differ.
-    lines = (line[0] for line in _LINE.finditer(text))
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    rows = csv.reader(
+        (line[0] for line in _LINE.finditer(text)),
+        delimiter=separator,
+        quotechar="'" if settings.quote == "single" else '"',
+        quoting=csv.QUOTE_NONE if settings.quote == "none" else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+        strict=True,
+    )
     try:
-        return Cells(_as_table(rows), may_have_decimal_commas=separator == ";")
+        table = _as_table(rows)
     except csv.Error as error:
         raise InputError(
-            f"look for a stray quote at or above line {rows.line_num}: {error}"
+            f"there is a stray quote at or above line {rows.line_num}; "
+            "if quotes are only text here, give --quote none"
         ) from error
+    # Prose has commas and line breaks. Other separators in such a cell are those of lost rows.
+    if settings.quote is None and separator != "," and rows.line_num > len(table):
+        _refuse_swallowed_rows(table, separator)
+    return Cells(table, separator=separator)
+
+
+def _refuse_swallowed_rows(table: pa.Table, separator: str) -> None:
+    for column in table.columns:
+        holds_a_row = pc.greater_equal(pc.count_substring(column, separator), table.num_columns - 1)
+        at = pc.index(pc.and_(holds_a_row, pc.match_substring(column, "\n")), True).as_py()
+        if at >= 0:
+            raise InputError(
+                f"a quote in row {at + 1} takes in the lines below; give --quote none if quotes "
+                "are only text here, or --quote double if that is meant"
+            )
 
 
 def _sniff_separator(text: str) -> str:
+    """DuckDB would take a title's commas, or decimal ones, for separators, so it sees neither."""
+    lines = _LINE.findall(text[:_SAMPLE_CHARACTERS])
+    lines = lines[min(_TITLE_LINES, len(lines) // 2) :]
+    body = "".join(lines)
+    if sum(";" in line or "\t" in line for line in lines) > len(lines) / 2:
+        body = _DECIMAL_COMMA.sub(".", body)
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         sample = Path(folder, "sample.csv")
-        sample.write_text(text[:_SAMPLE_CHARACTERS], encoding="utf-8")
+        sample.write_text(body, encoding="utf-8")
         question = "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, ignore_errors=true)"
         try:
             return str(database.execute(question, [str(sample)]).fetchall()[0][0])[0]
@@ -132,6 +172,14 @@ def _parquet(path: Path) -> Cells:
         table = file.read()
     # pandas' unnamed index, which it stores after a filter or a shuffle.
     hidden = [name for name in table.column_names if name.startswith("__index_level_")]
+    # Parquet itself keeps the categorical type only for text.
+    for described in (table.schema.pandas_metadata or {}).get("columns", ()):
+        if (
+            described["pandas_type"] == "categorical"
+            and (name := described["field_name"]) not in hidden
+        ):
+            at = table.column_names.index(name)
+            table = table.set_column(at, name, table[name].dictionary_encode())
     return Cells(table.drop_columns(hidden), named=True)
 
 
@@ -153,4 +201,7 @@ def _workbook(path: Path, wanted: str | None) -> Cells:
 
 
 def _cell_text(cell: object) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    # A fourth decimal, so that the number 1.234 cannot be taken for a thousand and more.
+    return re.sub(r"\.\d{3}$", r"\g<0>0", str(cell).removesuffix(".0"))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from grovebench import InputError
 from grovebench_plugins.sources.files.formats import Cells
 from grovebench_plugins.sources.files.settings import Settings
-from grovebench_plugins.sources.files.text import is_missing
+from grovebench_plugins.sources.files.text import MISSING, MISSING_AMONG_NUMBERS
 
 _TOP_ROWS = 200
 _POSITION = re.compile(r"-?\d+")
@@ -64,12 +64,19 @@ def lay_out(cells: Cells, settings: Settings) -> Sheet:
     filled = np.array([pc.not_equal(column, "").fill_null(False).to_numpy() for column in body])
     is_data = np.asarray(filled.any(axis=0))
     rows = np.arange(first + 1, len(table) + 1)
-    _check_widths(body, filled, rows, columns_as_read, start)
-
     header = top[start] if has_header else [""] * len(body)
+    width = sum(column[start].is_valid for column in columns_as_read)
+    needed = max((at + 1 for at, cell in enumerate(top[start]) if cell), default=0)
+    if has_header and _has_row_names(body, filled, width):
+        body, filled = body[1:], filled[1:]
+        header = header[:-1]
+    _check_widths(body, filled, rows, range(needed, width + 1), start)
+
     used = [at for at, name in enumerate(header) if name or filled[at].any()]
     columns = _by_name([header[at] or f"column {at}" for at in used], [body[at] for at in used])
     remark = "no header" if not has_header else f"the header in row {start + 1}" * bool(start)
+    if cells.separator not in ",":
+        remark = ", ".join(filter(None, [f"separated by {cells.separator!r}", remark]))
     sheet = _with_rows(Sheet(columns, rows, remark).only(is_data))
     _refuse_totals(sheet)
     return sheet
@@ -91,10 +98,10 @@ def _find_start(top: list[list[str]], settings: Settings) -> tuple[int, bool]:
         return next(at for at, width in enumerate(widths) if width > 1), False
     if settings.target is not None and not _POSITION.fullmatch(settings.target):
         naming = [at for at in wide if _alike(top[at], settings.target)]
-        if naming and _is_header(top[naming[0]], top[naming[0] + 1 :]) is not False:
+        if naming and _is_header(top, naming[0], settings) is not False:
             return naming[0], True
     start = wide[0]
-    verdict = _is_header(top[start], top[start + 1 :])
+    verdict = _is_header(top, start, settings)
     if settings.target is not None and not _POSITION.fullmatch(settings.target):
         if verdict is False:
             raise InputError(
@@ -111,15 +118,17 @@ def _find_start(top: list[list[str]], settings: Settings) -> tuple[int, bool]:
     return start, verdict is not False
 
 
-def _is_header(row: list[str], below: list[list[str]]) -> bool | None:
+def _is_header(top: list[list[str]], at_row: int, settings: Settings) -> bool | None:
     """None if nothing tells."""
+    row, *below = top[at_row:]
+    blanks = {*MISSING, *MISSING_AMONG_NUMBERS, *map(str.lower, settings.missing)}
     names = [cell for cell in row if cell]
     if names == [str(at) for at in range(len(names))]:  # as pandas names them
         return True
     over_numbers, recurs = [], []
     for at, cell in enumerate(row):
-        values = [other[at] for other in below if not is_missing(other[at])]
-        if values and not is_missing(cell):
+        values = [other[at] for other in below if other[at].lower() not in blanks]
+        if values and cell.lower() not in blanks:
             if sum(map(_is_number, values)) > len(values) / 2:
                 over_numbers.append(cell)
             else:
@@ -132,22 +141,32 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool | None:
     return False if recurs and all(recurs) else None
 
 
+def _has_row_names(body: Sequence[pa.ChunkedArray], filled: NDArray[np.bool_], width: int) -> bool:
+    """R writes them, with no cell of the header above."""
+    is_data = filled.any(axis=0)
+    return bool(
+        len(body) == width + 1
+        and filled[-1].any()
+        and body[-1].is_valid().to_numpy()[is_data].all()
+        and len(body[0].filter(is_data).unique()) == np.count_nonzero(is_data) > 1
+    )
+
+
 def _check_widths(
     body: Sequence[pa.ChunkedArray],
     filled: NDArray[np.bool_],
     rows: NDArray[np.int64],
-    columns: Sequence[pa.ChunkedArray],
+    allowed: range,
     start: int,
 ) -> None:
     """A row of another length has lost cells, or has them under the wrong names."""
-    width = sum(column[start].is_valid for column in columns)
+    width = allowed[-1]
     lengths = np.sum([column.is_valid().to_numpy() for column in body], axis=0)
-    needed = max(at + 1 for at, column in enumerate(columns) if column[start].as_py())
-    wrong = filled[width:].any(axis=0) | ((lengths < needed) & filled.any(axis=0))
+    wrong = filled[width:].any(axis=0) | ((lengths < allowed.start) & filled.any(axis=0))
     for row, length in zip(rows[wrong], lengths[wrong], strict=True):
-        advice = "mend or remove it" if length < width else "put quotes around a cell's separators"
         raise InputError(
-            f"row {row} has {length} of the {width} cells of row {start + 1}; {advice}"
+            f"row {row} has {length} cells, and row {start + 1} has {width}; mend or remove it, "
+            "or give the right --separator or --header-row"
         )
 
 
@@ -178,7 +197,8 @@ def _alike(names: Iterable[str], wanted: str) -> list[str]:
     def key(name: str) -> list[str]:
         return unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()
 
-    return [name for name in names if name and key(name) == key(wanted)]
+    sought = key(wanted)
+    return [name for name in names if name and key(name) == sought]
 
 
 def _is_number(cell: str) -> bool:

@@ -18,6 +18,7 @@ class Settings:
     missing: Sequence[str] = ()
     header_row: int | None = None
     separator: str | None = None
+    quote: str | None = None
     decimal: str | None = None
     date_order: str | None = None
     encoding: str | None = None

@@ -27,7 +27,7 @@ _MOST_FOLDS = 1000
 def load_file(options: Mapping[str, Any], *, describe: bool) -> Task:
     settings = Settings(**{f.name: options[f.name] for f in fields(Settings) if f.name in options})
     name = Path(settings.file).name
-    sheet, n_train, may_have_decimal_commas = _read_sheets(settings)
+    sheet, n_train, separator = _read_sheets(settings)
     with _blaming(settings.file):
         if settings.target is None:
             raise InputError(f"--target must name one of its columns: {_some(list(sheet.columns))}")
@@ -36,7 +36,7 @@ def load_file(options: Mapping[str, Any], *, describe: bool) -> Task:
             settings,
             as_written={sheet.find(column) for column in settings.categorical}
             | {column for column, role in roles.items() if role == "group"},
-            may_have_decimal_commas=may_have_decimal_commas,
+            separator=separator,
             place=lambda at: f"row {sheet.rows[at]}" + " of the test file" * (at >= n_train),
         )
         kept = {name: cells for name, cells in sheet.columns.items() if roles.get(name) != "drop"}
@@ -45,6 +45,8 @@ def load_file(options: Mapping[str, Any], *, describe: bool) -> Task:
         has_target = by_role["target"].notna().to_numpy()
         if not has_target.any():
             raise InputError(f"the target {by_role['target'].name!r} is empty in every row")
+        if settings.test_file is not None and not has_target[n_train:].any():
+            raise InputError(f"{settings.test_file} has no labels, and a test file needs them")
         for role, column in by_role.items():
             if (gaps := column.isna().to_numpy() & has_target).any():
                 where = reader.place(int(gaps.argmax()))
@@ -84,7 +86,7 @@ def _blaming(file: str) -> Iterator[None]:
         raise InputError(f"{file}: {error}") from error
 
 
-def _read_sheets(settings: Settings) -> tuple[Sheet, int, bool]:
+def _read_sheets(settings: Settings) -> tuple[Sheet, int, str]:
     """With any test file's rows after the others, so that both get the same kinds of column."""
     with _blaming(settings.file):
         cells = read_cells(Path(settings.file), settings)
@@ -94,12 +96,15 @@ def _read_sheets(settings: Settings) -> tuple[Sheet, int, bool]:
         with _blaming(settings.test_file):
             test = lay_out(read_cells(Path(settings.test_file), settings), settings)
             dropped = {sheet.find(column) for column in settings.drop}
+            if len(test.columns) < len(sheet.columns) - len(dropped):
+                lacking = [name for name in sheet.columns if name not in {*test.columns, *dropped}]
+                raise InputError(f"it lacks {_some(lacking)}; a test file needs its labels too")
             columns = {
                 name: own if name in dropped else _joined(own, test.columns[test.find(name)])
                 for name, own in sheet.columns.items()
             }
         sheet = Sheet(columns, np.concatenate([sheet.rows, test.rows]), sheet.remark)
-    return sheet, n_train, cells.may_have_decimal_commas
+    return sheet, n_train, cells.separator
 
 
 def _joined(train: pa.ChunkedArray, test: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.api import types
 
 from grovebench import InputError
@@ -49,7 +51,7 @@ def suspect_columns(features: pd.DataFrame, target: pd.Series, problem: str) -> 
     """A warning for each column that a model could use to cheat."""
     if len(target) < _FEWEST_ROWS_TO_JUDGE:
         return
-    truth = target.rank() if problem == "regression" else pd.Series(pd.factorize(target)[0])
+    truth = target.rank().to_numpy() if problem == "regression" else pd.factorize(target)[0]
     for name, column in features.items():
         if _copies(column, truth, problem):
             yield f"the column {name!r} looks like a copy of the target; --drop leaves it out"
@@ -57,19 +59,22 @@ def suspect_columns(features: pd.DataFrame, target: pd.Series, problem: str) -> 
             yield f"the column {name!r} looks like an id; --drop leaves it out"
 
 
-def _copies(column: pd.Series, truth: pd.Series, problem: str) -> bool:
-    known = column.notna()
-    if known.mean() < 0.5 or column.nunique() < 2:
+def _copies(column: pd.Series, truth: NDArray[Any], problem: str) -> bool:
+    levels, distinct = pd.factorize(column)
+    known = levels >= 0
+    levels, truth = levels[known], truth[known]
+    if known.mean() < 0.5 or len(distinct) < 2 or truth.min() == truth.max():
         return False
-    column, truth = column[known], truth[known]
     if problem == "regression":
-        is_ordered = types.is_float_dtype(column) and truth.nunique() > 1
-        return bool(is_ordered and abs(np.corrcoef(column.rank(), truth)[0, 1]) > 0.999)
-    if truth.nunique() < 2 or column.nunique() > 2 * truth.nunique():
+        is_ordered = types.is_float_dtype(column)
+        return bool(is_ordered and abs(np.corrcoef(column[known].rank(), truth)[0, 1]) > 0.999)
+    if len(distinct) > 2 * (truth.max() + 1):
         return False
+    counts = np.zeros((len(distinct), truth.max() + 1), dtype=np.int64)
+    np.add.at(counts, (levels, truth), 1)
     # Against the errors of always saying the commonest class, which may be few.
-    wrong = len(truth) - pd.crosstab(column, truth).max(axis=1).sum()
-    return bool(wrong <= 0.05 * (len(truth) - truth.value_counts().max()))
+    wrong = len(truth) - counts.max(axis=1).sum()
+    return bool(wrong <= 0.05 * (len(truth) - counts.sum(axis=0).max()))
 
 
 def _is_id(column: pd.Series) -> bool:

@@ -13,10 +13,6 @@ MISSING_AMONG_NUMBERS = ("-", "--", ".", "none")
 _SHORT_WORDS = {"y", "n", "no", "t", "f", "m", "ok"}
 
 
-def is_missing(cell: str) -> bool:
-    return cell.lower() in MISSING
-
-
 def tidied(cells: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
     """One spelling of spaces, accents and digits, and null for a cell that says nothing."""
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
