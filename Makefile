@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test lint bench
+.PHONY: install run test lint bench publish
 
 install: $(INSTALLED)
 
@@ -15,7 +15,7 @@ run: $(INSTALLED)
 	$(BIN)/grovebench run quick
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -25,3 +25,6 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/pytest tests/benchmarks/bench_*.py --benchmark-columns=min,median,max,rounds
+
+publish: $(INSTALLED)
+	$(BIN)/python tools/publish.py

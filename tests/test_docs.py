@@ -1,0 +1,71 @@
+import dataclasses
+import re
+from pathlib import Path
+
+import pytest
+import typer
+
+import grovebench
+from grovebench.cli import app
+from grovebench.contracts import hooks
+from grovebench.planning.suite import find_suite
+from support import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "results" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def test_the_plugin_examples_run_together(cli):
+    flags = []
+    for at, source in enumerate(blocks("plugins.md", "python")):
+        if "hookimpl" not in source:
+            exec(source, names := {})
+            names["test_it_is_sound"](grovebench.checks("cart")[0])
+            continue
+        Path(f"example{at}.py").write_text(source)
+        flags += ["--plugin", f"example{at}.py"]
+    model = "knn:preprocessor=pca"
+    said = cli("run", "synthetic/moons", "-m", model, "--metric=brier", "--folds=2", *flags)
+    assert said.code == 0
+    [row] = grovebench.load("runs/synthetic-moons").leaderboard.itertuples()
+    assert row.metric == "brier"
+    assert 0 < row.mean_score < 0.2
+
+
+def test_the_python_example_runs():
+    names = {"__name__": "__main__"}
+    for source in blocks("python.md", "python"):
+        exec(source, names)
+    assert set(names["run"].results["status"]) == {"ok"}
+    assert set(names["by_loss"].leaderboard["metric"]) == {"log_loss"}
+
+
+@pytest.mark.parametrize("page", ["suites.md", "tables.md"])
+def test_the_suite_examples_are_valid(page):
+    [text] = blocks(page, "toml")
+    Path("mine.toml").write_text(text)
+    assert len(find_suite("mine.toml").tasks) == 3
+
+
+def test_every_hook_field_and_flag_is_documented():
+    public = (getattr(grovebench, name) for name in grovebench.__all__)
+    fields = [f.name for c in public if dataclasses.is_dataclass(c) for f in dataclasses.fields(c)]
+    hook_names = [name for name in vars(hooks) if name.startswith("grovebench_")]
+    page = (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8")
+    assert [name for name in fields + hook_names if not re.search(rf"`{name}\b", page)] == []
+    commands = typer.main.get_command(app).commands.values()
+    flags = {flag for c in commands for p in c.params for flag in p.opts if flag.startswith("--")}
+    names = ("commands.md", "tables.md")
+    page = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in names)
+    assert "--time-limit" in flags
+    assert [flag for flag in flags if flag not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []

@@ -1,0 +1,56 @@
+"""What is published in `results/`, and what the README repeats of it. `make publish` mends both."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import grovebench
+from grovebench.planning.suite import find_suite
+from publish import index_page, open_published, readme_with_board
+from support import ROOT
+
+FOLDERS = sorted(path.parent for path in (ROOT / "results").glob("*/results.csv"))
+
+
+def read(path):
+    """Of a figure only the text, since Matplotlib's versions draw differently."""
+
+    def words(svg):
+        return str(re.findall(r">([^<]*)</text>", svg[0]))
+
+    return re.sub(r"<svg.*?</svg>", words, path.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_published_folder_follows_from_its_results(cli, folder):
+    assert cli("report", folder, "--out=again").code == 0
+    files = {path.relative_to(folder) for path in folder.rglob("*.*")}
+    assert files == {path.relative_to("again") for path in Path("again").rglob("*.*")}
+    for file in files:
+        assert file.suffix == ".pdf" or read(folder / file) == read("again" / file), file
+
+    results = grovebench.load(folder).results
+    suite = find_suite(folder.name)
+    title = f"# {suite.name}: {results['task'].nunique()} of {len(suite.tasks)} tasks"
+    assert read(folder / "leaderboard.md").startswith(title)
+    assert set(results.groupby(["task", "model"]).size()) <= {10, 100}
+    assert set(results["model"]) >= set(suite.models)
+
+
+def test_the_index_and_the_readme_show_what_is_published():
+    published = open_published(ROOT)
+    assert read(ROOT / "results" / "README.md") == index_page(published)
+    readme = read(ROOT / "README.md")
+    assert readme == readme_with_board(readme, published)
+    assert "| random-forest " in readme
+
+
+def test_a_new_model_joins_a_published_board_on_the_splits_that_it_ran(cli, mirror):
+    tasks = ["--task=credit-g", "--task=wdbc"]
+    cli("run", "cc18", *tasks, "-mcart:label=mine", "--folds=3", "--openml-server", mirror)
+    said = cli("report", "runs/cc18", ROOT / "results" / "cc18", "--against=mine", "--format=json")
+    [board] = said.json["boards"]
+    assert board["splits"] == 6
+    assert {row["model"]: row["ties"] for row in board["against"]}["cart"] == 2
+    assert any("Tasks left out: " in note and "and 50 more" in note for note in said.json["notes"])

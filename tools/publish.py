@@ -1,0 +1,73 @@
+"""Makes the pages in `results/`, its index and the README's board from each `results.csv`."""
+
+import re
+from pathlib import Path
+
+from grovebench.ranking.leaderboard import Board, Leaderboard
+from grovebench.registry import Registry
+from grovebench.reporting import boards, findings
+from grovebench.reporting.blocks import Grid, Heading, Paragraph
+from grovebench.reporting.document import title_of
+from grovebench.reporting.files import write_derived_files
+from grovebench.reporting.markdown import render_markdown
+from grovebench.reporting.number_text import significant
+from grovebench.run_view import open_folders
+from grovebench.store.folder import LEADERBOARD, REPORT, RESULTS, figure_path
+from grovebench.store.record import Record
+
+ROOT = Path(__file__).parents[1]
+Published = dict[str, tuple[Record, Leaderboard]]
+
+_README_BOARD = re.compile(r"(?<=<!-- make publish -->\n).*(?=<!-- end -->)", re.DOTALL)
+_README_COLUMNS = ["model", "mean rank", "Elo", "95% interval", "mean accuracy"]
+_INTRODUCTION = """# Published leaderboards
+
+Each page says what its tasks cover, where their data came from and how to run it again. To rank
+your own model among these, see [`report`](../docs/commands.md#report).
+"""
+
+
+def open_published(root: Path) -> Published:
+    folders = sorted(file.parent for file in root.glob(f"results/*/{RESULTS}"))
+    return {folder.name: open_folders([folder], Registry()) for folder in folders}
+
+
+def index_page(published: Published) -> str:
+    parts = [_INTRODUCTION]
+    for name, (record, leaderboard) in published.items():
+        links = {"Leaderboard": LEADERBOARD, "web page": REPORT, "every job": RESULTS}
+        parts.append(render_markdown([Heading(title_of(record))]))
+        parts.append(" · ".join(f"[{text}]({name}/{file})" for text, file in links.items()) + "\n")
+        for board in leaderboard.boards:
+            if board.evidence is not None:
+                parts.append(f"![Elo]({name}/{figure_path(board.name, 'elo', 'svg')})\n")
+                parts.append(render_markdown([Paragraph(findings.summary(board.evidence))]))
+    return "\n".join(parts)
+
+
+def readme_with_board(readme: str, published: Published) -> str:
+    [board] = published["cc18"][1].boards
+    figure = f"![Elo against time](results/cc18/{figure_path(board.name, 'fronts', 'svg')})"
+    return _README_BOARD.sub(lambda _: f"{render_markdown([_headline(board)])}\n{figure}\n", readme)
+
+
+def _headline(board: Board) -> Grid:
+    whole = boards.accuracy_grid(board, board.accuracy)
+    columns = [whole.header.index(name) for name in _README_COLUMNS]
+    seconds = board.timing.query("device == 'cpu'").set_index("model")["fit_seconds_per_1000"]
+    rows = [[*(row[at] for at in columns), significant(seconds[row[0]])] for row in whole.rows]
+    return Grid([*_README_COLUMNS, "fit s/1,000 rows"], rows, numeric=range(1, len(columns) + 1))
+
+
+def main() -> None:
+    published = open_published(ROOT)
+    for name, (record, leaderboard) in published.items():
+        write_derived_files(ROOT / "results" / name, record, leaderboard, to_share=True)
+    (ROOT / "results" / "README.md").write_text(index_page(published), encoding="utf-8")
+    readme = ROOT / "README.md"
+    text = readme_with_board(readme.read_text(encoding="utf-8"), published)
+    readme.write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
