@@ -57,10 +57,10 @@ def _of_the_leader(evidence: Evidence) -> str:
     if betters := [model for model in others if (model, leader) in evidence.differing]:
         return (
             f"{leader} wins the most battles, but loses by more than it wins: by mean score it is "
-            f"worse than {' and '.join(betters)}."
+            f"worse than {_listed(betters, 'and')}."
         )
     if level := [model for model in others if (leader, model) not in evidence.differing]:
-        return f"{leader} leads, but is not shown to beat {' or '.join(level)}."
+        return f"{leader} leads, but is not shown to beat {_listed(level, 'or')}."
     return f"{leader} is better than every other model."
 
 
@@ -140,6 +140,10 @@ def sentence(pair: dict[str, Any], sample: Sample, n_open: int) -> str:
         f"{claim}{' on this task' * (sample.unit == 'split')}: it wins {pair['wins']} and loses "
         f"{pair['losses']} of {size} {sample.unit}s ({_p_is(pair['p_holm'])}){stand_ins}."
     )
+
+
+def _listed(names: list[str], joiner: str) -> str:
+    return f" {joiner} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _method(sample: Sample) -> str:

@@ -7,7 +7,10 @@ from grovebench.reporting import findings
 from grovebench.reporting.blocks import Block, Picture
 from grovebench.store.folder import figure_path
 
-_ELO = "Elo, with its 95% interval from a bootstrap over tasks. An arrowhead is off the scale."
+_ELO = (
+    "Elo, with its 95% interval from a bootstrap over tasks. The scale may leave out what lies "
+    "far from the rest."
+)
 _ELO_OF_ONE_TASK = "Elo. A single task gives no interval."
 _WINS = (
     "The share of their battles that the row's model wins against the column's, ties counting "

@@ -25,7 +25,7 @@ def draw_fronts(accuracy: pd.DataFrame, timing: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(5.8, height))
     fills_figure = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0.08}
     panels = figure.subplots(1, 2, sharey=True, gridspec_kw=fills_figure)
-    low, high = panels[0].set_ylim(elo_range(accuracy))
+    low, high = panels[0].set_ylim(elo_range(accuracy, with_intervals=False))
     names = [
         label(model) if low <= elo <= high else f"{label(model)} (off the scale, at {elo:.0f})"
         for model, elo in accuracy[["model", "elo"]].to_numpy()

@@ -29,7 +29,7 @@ def draw_elo(accuracy: pd.DataFrame) -> Figure:
     rows = np.arange(len(accuracy))
     axes.axvline(ANCHOR_RATING, color=GREY, linewidth=0.8, linestyle=":")
     axes.hlines(rows, accuracy["elo_low"], accuracy["elo_high"], color=BLUE, linewidth=2)
-    low, high = axes.set_xlim(elo_range(accuracy))
+    low, high = axes.set_xlim(elo_range(accuracy, with_intervals=True))
     beside = axes.get_yaxis_transform()
     for row, elo in enumerate(accuracy["elo"]):
         marker = "<" if elo < low else ">" if elo > high else "o"

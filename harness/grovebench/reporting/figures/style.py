@@ -44,13 +44,13 @@ def label(name: str) -> str:
     return printable(name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}")
 
 
-def elo_range(accuracy: pd.DataFrame) -> tuple[float, float]:
+def elo_range(accuracy: pd.DataFrame, *, with_intervals: bool) -> tuple[float, float]:
     """Leaves out a model far from the rest, such as `constant`, which would squeeze them."""
     clusters = (accuracy["elo"].diff().abs() > _WIDEST_GAP).cumsum()
     main = accuracy[clusters == clusters.mode().iloc[0]]
     if len(main) < 3:
         main = accuracy
-    ends = main[["elo", "elo_low", "elo_high"]].stack()
+    ends = main[["elo", "elo_low", "elo_high"] if with_intervals else ["elo"]].stack()
     low = max(ends.min(), main["elo"].min() - _WIDEST_GAP)
     high = min(ends.max(), main["elo"].max() + _WIDEST_GAP)
     margin = max(0.1 * (high - low), 10)
