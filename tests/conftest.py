@@ -31,6 +31,7 @@ def sandbox(tmp_path, monkeypatch):
     log = logging.getLogger("grovebench")
     monkeypatch.setattr(log, "handlers", [])
     monkeypatch.setattr(log, "propagate", True)
+    log.setLevel(logging.NOTSET)
     look_up = socket.getaddrinfo
 
     def loopback_only(host, *arguments, **settings):
