@@ -14,7 +14,7 @@ def flats():
     random = np.random.default_rng(0)
     table = pd.DataFrame(
         {
-            "noise": random.integers(100, size=600).astype(str) + "x",
+            "noise": [f"{level}x" for level in random.integers(100, size=600)],
             "<town>": random.choice(["Bern", "Oslo", "Rome"], 600),
             "same": 1,
             "=size": random.choice([1000, 2000, 3000, 4000], 600),

@@ -1,5 +1,6 @@
 """The ways of writing one label, and of writing nothing."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -16,7 +17,11 @@ _SHORT_WORDS = {"y", "n", "no", "t", "f", "m", "ok"}
 def tidied(cells: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
     """One spelling of spaces, accents and digits, and null for a cell that says nothing."""
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
-        cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\N{MINUS SIGN}", "-")
+        # Not Arrow's own, which in older versions leaves accents apart from their letters.
+        composed = [cell and unicodedata.normalize("NFKC", cell) for cell in cells.to_pylist()]
+        cells = pc.replace_substring(
+            pa.chunked_array([composed], cells.type), "\N{MINUS SIGN}", "-"
+        )
     return without(pc.utf8_trim_whitespace(cells), missing)
 
 
