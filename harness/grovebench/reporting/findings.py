@@ -69,15 +69,13 @@ def elo_caveats(table: pd.DataFrame) -> list[Block]:
     if table["elo_low"].notna().any() and table["tasks"].iloc[0] < _FEWEST_FOR_INTERVALS:
         sentences.append("With so few tasks, the intervals are too narrow to rely on.")
     if sizes := unbeaten_groups(table):
-        gaps = [
-            f"{models[0]} wins every battle"
-            if size == 1
-            else f"{models[size]} loses every battle with the models above it"
-            for size in sizes
-        ]
+        facts = [f"{models[0]} wins every battle"] * (1 in sizes)
+        if losers := [models[size] for size in sizes if size > 1]:
+            verb = "loses" if len(losers) == 1 else "each lose"
+            facts.append(f"{_listed(losers, 'and')} {verb} every battle with the models above")
         sentences.append(
-            f"Since {' and '.join(gaps)}, the results set no bound on "
-            f"{'that gap' if len(gaps) == 1 else 'those gaps'} in Elo; a small penalty does."
+            f"Since {', and '.join(facts)}, the results set no bound on "
+            f"{'that gap' if len(sizes) == 1 else 'those gaps'} in Elo; a small penalty does."
         )
     return [Paragraph(" ".join(sentences))] if sentences else []
 

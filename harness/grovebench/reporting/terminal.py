@@ -11,6 +11,7 @@ from rich.text import Text
 from grovebench.reporting.blocks import Block, Bullets, Code, Grid, Heading, Paragraph, printable
 
 _COLUMN_GAP = 3
+_LONGEST_UNBROKEN = 24
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
@@ -51,6 +52,8 @@ def _table(grid: Grid, columns: list[int]) -> Table:
             _text(grid.header[at]),
             justify="right" if at in grid.numeric else "left",
             overflow="fold",
+            # Let the headers wrap before a name does.
+            no_wrap=at == 0 and all(len(texts[0]) <= _LONGEST_UNBROKEN for texts in grid.rows),
         )
     for row, texts in enumerate(grid.rows):
         table.add_row(*(_text(texts[at], "bold" * ((row, at) in grid.strong)) for at in columns))

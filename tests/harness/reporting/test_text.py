@@ -42,6 +42,13 @@ def test_a_cause_cannot_drive_the_terminal(cli):
     assert "one [2J two" in cli("report", "r").out
 
 
+def test_80_columns_break_no_built_in_name(cli, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("COLUMNS", "80")
+    write_results(Path("r"), [job("hist-gradient-boosting", accuracy=1)])
+    assert "hist-gradient-boosting" in cli("report", "r").out.partition("Timing")[2]
+
+
 def test_a_narrow_terminal_cuts_no_number(cli, monkeypatch):
     jobs = [job(f"model-{m}", fold=f, accuracy=m / 10 + f / 50) for m in range(9) for f in range(2)]
     monkeypatch.setenv("FORCE_COLOR", "1")
