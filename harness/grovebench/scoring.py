@@ -15,6 +15,8 @@ from grovebench.contracts.metric import Metric
 
 # Prefix of the constant predictor's scores, which a failed job carries in place of its own.
 CONSTANT = "constant_"
+# The columns of the results that together name one split.
+SPLIT = ["task", "split_hash", "repeat", "fold"]
 FAILURES = ("failed", "timeout", "memory", "crashed")
 STATUSES = ("ok", *FAILURES, "unsupported")
 

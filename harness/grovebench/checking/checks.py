@@ -13,10 +13,10 @@ from grovebench.checking.trial import Rows, Trial, plain_rows
 from grovebench.contracts.errors import InputError
 from grovebench.contracts.model import Model
 from grovebench.execution.messages import Outcome
+from grovebench.ranking.caveats import CPU_ALLOWANCE
 
 # Loose enough for single precision, whose sums depend on the size of a batch.
 _TOLERANCE = 1e-4
-_CPU_ALLOWANCE = 1.3
 _FEWEST_CROWDED_LOOKS = 5
 _USE_DENSE = 'handle that in the model, or give it preprocessor="dense"'
 
@@ -80,16 +80,12 @@ def _has_bad_probabilities(outcome: Outcome) -> bool:
     return outcome.error.startswith("predict_proba ")
 
 
-def _device(trial: Trial) -> str:
-    return min(trial.recipe.model.devices)
-
-
 def _working(trial: Trial, *, classes_only: bool = False) -> list[Rows]:
     """The plain tables that the model can do, so that one fault fails one check."""
     problems = [p for p in trial.problems if p != "regression" or not classes_only]
     if not problems:
         raise SkipTest("it does no classification")
-    if not (working := [p for p in problems if _plain(trial, p, _device(trial)).status == "ok"]):
+    if not (working := [p for p in problems if _plain(trial, p, trial.device).status == "ok"]):
         raise SkipTest("an earlier check must pass first")
     return list(map(plain_rows, working))
 
@@ -106,10 +102,10 @@ def _runs(trial: Trial, problem: str, device: str) -> None:
 def _valid_probabilities(trial: Trial) -> None:
     advice = "return a column for each class, from 0 up, with rows that sum to 1"
     for problem in trial.problems:
-        if _has_bad_probabilities(outcome := _plain(trial, problem, _device(trial))):
+        if _has_bad_probabilities(outcome := _plain(trial, problem, trial.device)):
             raise _fail(outcome.error, advice)
     for rows in _working(trial, classes_only=True):
-        outcome = trial.plain(rows.problem, _device(trial))
+        outcome = trial.plain(rows.problem, trial.device)
         if outcome.probabilities is None or outcome.predicted is None:
             raise SkipTest("it has no predict_proba, so it is left off boards that need it")
         chosen = np.take_along_axis(outcome.probabilities, outcome.predicted[:, None], 1)[:, 0]
@@ -118,19 +114,18 @@ def _valid_probabilities(trial: Trial) -> None:
             raise _fail(f"predict is not the likeliest class in {share:.0%} of the rows", advice)
 
 
-def _with_levels(rows: Rows) -> Rows:
-    return rows.changed(colour=np.resize(["red", "green", "blue"], len(rows.target)))
-
-
 def _categorical_columns(trial: Trial) -> None:
     for rows in _working(trial):
-        outcome = trial.run(_with_levels(rows), _device(trial))
+        outcome = trial.plain(rows.problem, trial.device, with_levels=True)
         _require_ok(outcome, "with a categorical column", _USE_DENSE)
 
 
 def _that_take_levels(trial: Trial) -> list[Rows]:
-    tables = map(_with_levels, _working(trial))
-    return [rows for rows in tables if trial.run(rows, _device(trial)).status == "ok"]
+    return [
+        rows.with_levels()
+        for rows in _working(trial)
+        if trial.plain(rows.problem, trial.device, with_levels=True).status == "ok"
+    ]
 
 
 def _missing_values(trial: Trial) -> None:
@@ -139,7 +134,7 @@ def _missing_values(trial: Trial) -> None:
         # A column that has gaps in the test rows alone, and one that has nothing else.
         in_training = np.arange(len(features)) < rows.n_train
         features["x2"] = features["x2"].mask(in_training, rows.features["x2"])
-        outcome = trial.run(replace(rows, features=features).changed(x3=np.nan), _device(trial))
+        outcome = trial.run(replace(rows, features=features).changed(x3=np.nan), trial.device)
         _require_ok(outcome, "with missing values, and an empty column", _USE_DENSE)
 
 
@@ -149,7 +144,7 @@ def _unseen_levels(trial: Trial) -> None:
     for rows in tables:
         colours = rows.features["colour"].copy()
         colours.iloc[rows.n_train :: 4] = "violet"
-        outcome = trial.run(rows.changed(colour=colours), _device(trial))
+        outcome = trial.run(rows.changed(colour=colours), trial.device)
         _require_ok(outcome, "with a level that only the test rows have", _USE_DENSE)
 
 
@@ -158,7 +153,7 @@ def _rare_classes(trial: Trial) -> None:
     for rows in _working(trial, classes_only=True):
         target = rows.target.copy() if rows.problem == "multiclass" else rows.target * 0
         target.iloc[[0, -1]] = target.max() + 1
-        outcome = trial.run(replace(rows, target=target), _device(trial))
+        outcome = trial.run(replace(rows, target=target), trial.device)
         _require_ok(outcome, "with a class of one training row", advice)
 
 
@@ -176,7 +171,7 @@ def _answers_differ(one: Outcome, other: Outcome, pick: slice) -> bool:
 
 
 def _repeats_itself(trial: Trial, rows: Rows) -> bool:
-    first, again = trial.plain(rows.problem, _device(trial)), trial.run(rows, _device(trial))
+    first, again = trial.plain(rows.problem, trial.device), trial.run(rows, trial.device)
     return not _answers_differ(first, again, slice(None))
 
 
@@ -197,25 +192,23 @@ def _independent_rows(trial: Trial) -> None:
     for rows in _working(trial):
         if not _repeats_itself(trial, rows):
             raise SkipTest("same-seed must pass first")
-        whole = trial.plain(rows.problem, _device(trial))
+        whole = trial.plain(rows.problem, trial.device)
         for pick, what in ((slice(None, None, -7), "among fewer others"), (slice(1), "alone")):
-            outcome = trial.run(rows, _device(trial), pick)
+            outcome = trial.run(rows, trial.device, pick)
             _require_ok(outcome, f"predicting a row {what}", "keep the shape of a short batch")
             if _answers_differ(whole, outcome, pick):
                 raise _fail(f"a test row gets another answer {what}", advice)
 
 
 def _thread_limit(trial: Trial) -> None:
-    problem, device = _working(trial)[0].problem, _device(trial)
+    problem, device = _working(trial)[0].problem, trial.device
     trial.run(plain_rows(problem), device)  # so that the worker has its imports done
     job = partial(trial.run, plain_rows(problem, 2000, 20), device)
     outcome, counts = watched(job, trial.supervisors[device])
     _require_ok(outcome, "on 2,000 rows", "fix the error, or give it a longer time limit")
-    laps = (outcome.preprocess_seconds, outcome.fit_seconds, outcome.predict_seconds)
-    seconds = sum(lap or 0 for lap in laps)
     n_crowded, n_busy = (sum(count > least for count in counts) for least in (1, 0))
     is_crowded = n_crowded >= max(_FEWEST_CROWDED_LOOKS, n_busy / 3)
-    if is_crowded or (outcome.cpu_seconds or 0) > _CPU_ALLOWANCE * seconds + 0.05:
+    if is_crowded or (outcome.cpu_seconds or 0) > CPU_ALLOWANCE * outcome.seconds + 0.05:
         raise _fail(
             "it kept several threads busy when it was allowed one",
             "size every pool, such as n_jobs, by context.threads",

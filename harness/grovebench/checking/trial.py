@@ -17,6 +17,7 @@ from grovebench.execution.pinned_code import PinnedCode
 from grovebench.execution.supervisor import Supervisor
 from grovebench.planning import limits
 from grovebench.planning.jobs import Settings, TaskSummary, jobs_of
+from grovebench.planning.metric_choice import DEFAULT_METRICS
 from grovebench.planning.recipe import resolve_recipes
 from grovebench.planning.table import canonical_table
 from grovebench.registry import Registry
@@ -36,6 +37,9 @@ class Rows:
     def changed(self, **columns: object) -> "Rows":
         return replace(self, features=self.features.assign(**columns))
 
+    def with_levels(self) -> "Rows":
+        return self.changed(colour=np.resize(["red", "green", "blue"], len(self.target)))
+
 
 def plain_rows(problem: str, n_rows: int = 240, n_columns: int = 5) -> Rows:
     """Noisy, so that a model's answers show any change in how it was fitted."""
@@ -54,24 +58,28 @@ class Trial:
         registry = Registry(plugins)
         [self.recipe] = resolve_recipes([model], registry)
         self.problems = [p for p in self.recipe.model.problems if p not in self.recipe.misfits]
+        self.device = min(self.recipe.model.devices)
         self._code = PinnedCode.of([self.recipe], registry.files)
         self._settings = Settings(
             seed=0,
             threads=1,
             time_limit=limits.seconds("--time-limit", time_limit),
             memory_limit=machine.default_memory_limit(1),
-            metrics={p: "rmse" if p == "regression" else "accuracy" for p in self.problems},
+            metrics=DEFAULT_METRICS,
             devices=(),
             folds=None,
         )
         self.supervisors: dict[str, Supervisor] = {}
-        self._plain: dict[tuple[str, str], Outcome] = {}
+        self._plain: dict[tuple[str, str, bool], Outcome] = {}
         weakref.finalize(self, _close_all, self.supervisors)
 
-    def plain(self, problem: str, device: str) -> Outcome:
-        if (problem, device) not in self._plain:
-            self._plain[problem, device] = self.run(plain_rows(problem), device)
-        return self._plain[problem, device]
+    def plain(self, problem: str, device: str, *, with_levels: bool = False) -> Outcome:
+        """Fitted once, since several checks start from it."""
+        key = problem, device, with_levels
+        if key not in self._plain:
+            rows = plain_rows(problem)
+            self._plain[key] = self.run(rows.with_levels() if with_levels else rows, device)
+        return self._plain[key]
 
     def run(self, rows: Rows, device: str, pick: slice = _ALL) -> Outcome:
         """`pick` chooses which of the test rows to predict."""

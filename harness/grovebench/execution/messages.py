@@ -50,3 +50,9 @@ class Outcome:
     cpu_seconds: float | None = None
     peak_memory: int | None = None
     worker_reusable: bool = True
+
+    @property
+    def seconds(self) -> float:
+        """All the time on the clock."""
+        laps = (self.preprocess_seconds, self.fit_seconds, self.predict_seconds)
+        return sum(lap or 0 for lap in laps)

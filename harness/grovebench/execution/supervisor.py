@@ -110,8 +110,7 @@ def _held_to_limits(outcome: Outcome, job: Assignment) -> Outcome:
     peak = outcome.peak_memory or 0
     if peak > job.context.memory_limit:
         return _over_memory(job.context.memory_limit, "", peak)
-    laps = (outcome.preprocess_seconds, outcome.fit_seconds, outcome.predict_seconds)
-    if sum(lap or 0 for lap in laps) > job.context.time_limit:
+    if outcome.seconds > job.context.time_limit:
         return _over_time(job.context.time_limit, "", peak)
     return outcome
 

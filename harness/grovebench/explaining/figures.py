@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from grovebench.explaining.trees import Node
+from grovebench.reporting.blocks import counted
 from grovebench.reporting.figures.style import BLUE, GREY, ORANGE, ROW_INCHES, label, plot_area
 
 _NODE_INCHES = (1.85, 0.5)
@@ -71,5 +72,5 @@ def draw_tree(root: Node) -> Figure:
 
 def _words(node: Node) -> str:
     lines = textwrap.wrap(label(node.question or node.answer), 22)
-    size = f"{node.n_rows:,} row{'s' * (node.n_rows != 1)}"
+    size = counted(node.n_rows, "row")
     return "\n".join([*lines, size + f", {node.hidden_leaves:,} leaves" * bool(node.hidden_leaves)])

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from grovebench.contracts.errors import InputError
 
 AUTO = "auto"
-_DEFAULT = {"binary": "accuracy", "multiclass": "accuracy", "regression": "rmse"}
+DEFAULT_METRICS = {"binary": "accuracy", "multiclass": "accuracy", "regression": "rmse"}
 _AUTO = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
 
 
@@ -15,10 +15,10 @@ def choose_metrics(name: str | None, known: Mapping[str, Collection[str]]) -> di
     A problem that the named metric does not suit keeps its default.
     """
     if name is None or name == AUTO:
-        return dict(_AUTO if name else _DEFAULT)
+        return dict(_AUTO if name else DEFAULT_METRICS)
     if name not in known:
         raise InputError.unknown("metric", name, [*known, AUTO])
-    return _DEFAULT | dict.fromkeys(known[name], name)
+    return DEFAULT_METRICS | dict.fromkeys(known[name], name)
 
 
 def check_metric_applies(

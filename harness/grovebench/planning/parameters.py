@@ -5,6 +5,7 @@ from typing import Any
 
 from grovebench.contracts.errors import InputError
 from grovebench.contracts.model import Context, Model
+from grovebench.planning.metric_choice import DEFAULT_METRICS
 from grovebench.planning.model_text import ModelText
 
 
@@ -18,7 +19,7 @@ def parameter_misfit(model: Model, text: ModelText, problem: str) -> str | None:
         device=min(model.devices),
         time_limit=3600.0,
         memory_limit=2**32,
-        metric="rmse" if problem == "regression" else "accuracy",
+        metric=DEFAULT_METRICS[problem],
     )
     try:
         estimator = model.build(context)

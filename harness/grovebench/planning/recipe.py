@@ -31,12 +31,14 @@ class Recipe:
     """One row of a leaderboard.
 
     Attributes:
+        text: What names it on the command line.
         pickled: The model, its preprocessor and its parameters, as a worker gets them.
         sources: The text of the files that the hash covers.
         misfits: For each problem whose estimator does not take the parameters, the reason.
     """
 
     label: str
+    text: str
     model: Model
     hash: str
     pickled: bytes
@@ -111,6 +113,7 @@ def _resolve(given: str | Model, registry: Registry) -> Recipe:
         raise InputError(f"cannot send {text.label!r} to a worker: {one_line(error)}") from error
     return Recipe(
         label=text.label,
+        text=given.name if isinstance(given, Model) else given,
         model=model,
         hash=identity,
         pickled=pickled,

@@ -4,7 +4,7 @@ import pandas as pd
 
 # Shorter jobs are within the noise of the CPU clock.
 _LONG_ENOUGH_SECONDS = 0.2
-_CPU_ALLOWANCE = 1.3
+CPU_ALLOWANCE = 1.3
 
 
 def caveats(results: pd.DataFrame) -> list[str]:
@@ -24,7 +24,7 @@ def caveats(results: pd.DataFrame) -> list[str]:
         notes.append("The models ran with different seeds, so they got the rows in other orders.")
     wall = ran["preprocess_seconds"] + ran["fit_seconds"] + ran["predict_seconds"]
     greedy = (wall > _LONG_ENOUGH_SECONDS) & (
-        ran["cpu_seconds"] > wall * ran["threads"] * _CPU_ALLOWANCE
+        ran["cpu_seconds"] > wall * ran["threads"] * CPU_ALLOWANCE
     )
     for model in ran.loc[greedy & (ran["device"] == "cpu"), "model"].unique():
         notes.append(f"{model} used more cores than --threads allows, so its times look too good.")

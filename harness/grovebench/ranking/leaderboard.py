@@ -11,9 +11,8 @@ from grovebench.ranking.entrants import Entrants, find_entrants
 from grovebench.ranking.evidence import Evidence, compare, take_sample, weigh_evidence
 from grovebench.ranking.standings import standings, win_matrix
 from grovebench.ranking.timing import COSTS, rank_timing, with_fronts
-from grovebench.scoring import MetricFacts
+from grovebench.scoring import SPLIT, MetricFacts
 
-_SPLIT = ["task", "split_hash", "repeat", "fold"]
 _UNIT_FREE_STAND_IN = "r2"
 _AGAINST_COLUMNS = {
     "rival": "against",
@@ -77,7 +76,7 @@ def build_leaderboard(
     dev_tasks: Collection[str] = (),
 ) -> Leaderboard:
     """`chosen` names the metric that ranks each problem. `dev_tasks` holds references."""
-    results = results.assign(split=results.groupby(_SPLIT, sort=False).ngroup())
+    results = results.assign(split=results.groupby(SPLIT, sort=False).ngroup())
     metrics = {problem: known[name] for problem, name in chosen.items() if name in known}
     dev_names = results.loc[results["task_ref"].isin(dev_tasks), "task"].unique()
     notes = caveats(results)

@@ -40,11 +40,9 @@ def show_failures(run: Prepared, finished: Finished) -> None:
 
 
 def _debug_command(run: Prepared, job: Job) -> str:
-    models = run.options.models or run.suite.models or [r.label for r in run.recipes]
-    given = dict(zip((recipe.label for recipe in run.recipes), models, strict=True))
     alone = replace(
         run.options,
-        models=[given[job.recipe.label]],
+        models=[job.recipe.text],
         tasks=[run.catalog.names[job.task.reference]] * (len(run.catalog.names) > 1),
         device=job.device,
         workers=None,

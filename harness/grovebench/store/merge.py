@@ -8,10 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from grovebench.contracts.errors import InputError
-from grovebench.scoring import MetricFacts
+from grovebench.scoring import SPLIT, MetricFacts
 from grovebench.store.record import Record, RunFacts
 
-_SPLIT = ["task", "split_hash", "repeat", "fold"]
 _WHAT_DIFFERS = {"task": "data or splits", "model": "code or settings"}
 
 
@@ -40,7 +39,7 @@ def merge_records(records: Mapping[Path, Record]) -> Record:
         for reference, task in other.tasks.items():
             if reference not in facts.tasks or not facts.tasks[reference].origin:
                 facts.tasks[reference] = task
-    repeated = merged.duplicated([*_SPLIT, "model", "device"])
+    repeated = merged.duplicated([*SPLIT, "model", "device"])
     for name, n_jobs in merged.loc[repeated, "folder"].value_counts(sort=False).items():
         remarks.append(f"An earlier folder has {n_jobs:,} of the jobs in {name}, and counts first.")
     return Record(merged[~repeated].drop(columns="label").reset_index(drop=True), facts, remarks)
@@ -89,7 +88,7 @@ def _matching_model(rows: pd.DataFrame, earlier: pd.DataFrame) -> str | None:
     namesakes = earlier[(earlier["label"] == label) | earlier["label"].str.startswith(f"{label} (")]
     for name, others in namesakes.groupby("model", sort=False):
         # A job's seed follows from the run's seed and its split.
-        same_seeds = pd.concat([others, rows]).groupby(_SPLIT)["seed"].nunique().max() == 1
+        same_seeds = pd.concat([others, rows]).groupby(SPLIT)["seed"].nunique().max() == 1
         if same_seeds and settings(rows) <= settings(others):
             return str(name)
     return None

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator
 from scipy.optimize import isotonic_regression
 
 from grovebench.ranking.timing import FRONTS
@@ -66,7 +66,6 @@ def _draw_panel(axes: Axes, points: pd.DataFrame, markers: dict[str, str]) -> No
     axes.set(xscale="log", xlim=(left, right))
     axes.xaxis.set_major_locator(LogLocator(subs=(1,) if right / left > 50 else (1, 3), numticks=7))
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter(NullFormatter())
     axes.minorticks_off()
     front = points[points["on_front"]].sort_values("seconds")
     if len(front):

@@ -75,7 +75,7 @@ def lay_out(cells: Cells, settings: Settings) -> Sheet:
     used = [at for at, name in enumerate(header) if name or filled[at].any()]
     columns = _by_name([header[at] or f"column {at}" for at in used], [body[at] for at in used])
     remark = "no header" if not has_header else f"the header in row {start + 1}" * bool(start)
-    if cells.separator not in ",":
+    if cells.separator not in ("", ","):
         remark = ", ".join(filter(None, [f"separated by {cells.separator!r}", remark]))
     sheet = _with_rows(Sheet(columns, rows, remark).only(is_data))
     _refuse_totals(sheet)
@@ -96,16 +96,17 @@ def _find_start(top: list[list[str]], settings: Settings) -> tuple[int, bool]:
     wide = [at for at, width in enumerate(widths) if width > max(widths) / 2]
     if settings.header_row == 0:
         return next(at for at, width in enumerate(widths) if width > 1), False
-    if settings.target is not None and not _POSITION.fullmatch(settings.target):
-        naming = [at for at in wide if _alike(top[at], settings.target)]
+    name = None if _POSITION.fullmatch(settings.target or "") else settings.target
+    if name is not None:
+        naming = [at for at in wide if _alike(top[at], name)]
         if naming and _is_header(top, naming[0], settings) is not False:
             return naming[0], True
     start = wide[0]
     verdict = _is_header(top, start, settings)
-    if settings.target is not None and not _POSITION.fullmatch(settings.target):
+    if name is not None:
         if verdict is False:
             raise InputError(
-                f"it seems to have no header, so no column {settings.target!r}; give --target a "
+                f"it seems to have no header, so no column {name!r}; give --target a "
                 "position, from 0, or give --header-row"
             )
     elif verdict is None and settings.target is not None:
