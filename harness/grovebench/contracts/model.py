@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 DEVICES = ("cpu", "cuda")
+SearchSpace = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -66,6 +67,8 @@ class Model:
         version: Change it to run the jobs again for a reason that the source does not show.
         requires: Distributions that the model wraps. A new version of one runs the jobs again.
         warm_up: Called once a worker and problem, off the clock, to compile or load.
+        search_space: Gives what `--tune` draws from, as for scikit-learn's `ParameterSampler`:
+            for each name that `set_params` takes, a list of values or a SciPy distribution.
     """
 
     name: str
@@ -77,6 +80,7 @@ class Model:
     version: str | None = None
     requires: tuple[str, ...] = ()
     warm_up: Callable[[Context], object] | None = None
+    search_space: Callable[[Context], SearchSpace] | None = None
 
     def __post_init__(self) -> None:
         require_among("problem", self.problems, PROBLEMS)

@@ -21,8 +21,9 @@ from torch import Tensor
 from grovebench_plugins.inputs import checked_groups, checked_shape
 from grovebench_plugins.soft_trees.memory import Room
 from grovebench_plugins.soft_trees.models import TreeModel
-from grovebench_plugins.soft_trees.rows import Rows, Scale, hold_out
+from grovebench_plugins.soft_trees.rows import Rows, Scale
 from grovebench_plugins.soft_trees.training import Schedule, seeded, steady_arithmetic, train
+from grovebench_plugins.stopping_rows import hold_out
 
 COUNT = Interval(Integral, 1, None, closed="left")
 POSITIVE = Interval(Real, 0, None, closed="neither")

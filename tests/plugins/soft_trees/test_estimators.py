@@ -23,8 +23,8 @@ from grovebench_plugins.soft_trees import (
     training,
 )
 from grovebench_plugins.soft_trees.networks import Convolutions
-from grovebench_plugins.soft_trees.rows import hold_out
 from grovebench_plugins.soft_trees.stumps import grid_neighbours
+from grovebench_plugins.stopping_rows import hold_out
 from support.soft_trees import ESTIMATORS
 
 each_estimator = pytest.mark.parametrize("kind", ESTIMATORS)

@@ -1,0 +1,74 @@
+"""FLAML as a whole system: it chooses its own learners, parameters and validation."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from flaml import AutoML
+from numpy.typing import NDArray
+from sklearn.metrics import balanced_accuracy_score
+
+import grovebench
+
+# FLAML passes its budget by its last trial and its final fit, and the job has yet to predict.
+_SHARE_OF_LIMIT = 0.75
+_SAME_NAME = ("accuracy", "log_loss", "roc_auc", "rmse", "mae", "r2")
+
+
+class Flaml:
+    """Parameters are FLAML's own settings, such as `time_budget` and `estimator_list`."""
+
+    def __init__(self, context: grovebench.Context) -> None:
+        self.context = context
+        self.settings: dict[str, Any] = {
+            "task": "regression" if context.n_classes is None else "classification",
+            "time_budget": _SHARE_OF_LIMIT * context.time_limit,
+            "metric": _metric(context),
+            "n_jobs": context.threads,
+            "seed": context.seed,
+            "split_type": "auto" if context.groups is None else "group",
+            "verbose": 0,
+            "mlflow_logging": False,
+        }
+
+    def set_params(self, **settings: Any) -> Self:
+        self.settings |= settings
+        return self
+
+    def fit(self, X: Any, y: Any) -> Self:
+        if self.settings["metric"] is None:
+            raise ValueError(
+                f"FLAML does not know the metric {self.context.metric!r}; "
+                "name one of its own, as in flaml:metric=macro_f1"
+            )
+        self.automl_ = AutoML()
+        self.automl_.fit(_finite(X), np.asarray(y), groups=self.context.groups, **self.settings)
+        if self.automl_.model is None:
+            raise RuntimeError("FLAML finished no model within its time budget")
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return np.asarray(self.automl_.predict(_finite(X)))
+
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        return np.asarray(self.automl_.predict_proba(_finite(X)))
+
+
+def _finite(table: Any) -> Any:
+    """With plain names too, since LightGBM and XGBoost refuse some characters in them."""
+    frame = pd.DataFrame(table).replace([np.inf, -np.inf], np.nan)
+    return frame.set_axis([f"x{at}" for at in range(frame.shape[1])], axis=1)
+
+
+def _metric(context: grovebench.Context) -> Any:
+    if context.metric == "roc_auc" and context.n_classes != 2:
+        return "roc_auc_ovr"
+    if context.metric == "balanced_accuracy":
+        return _balanced_error
+    return context.metric if context.metric in _SAME_NAME else None
+
+
+def _balanced_error(
+    table: Any, labels: Any, estimator: Any, *rest: Any, **named: Any
+) -> tuple[float, dict[str, float]]:
+    return 1 - balanced_accuracy_score(labels, estimator.predict(table)), {}

@@ -1,0 +1,1 @@
+"""LightGBM, XGBoost and CatBoost, each stopped early by the same rule."""

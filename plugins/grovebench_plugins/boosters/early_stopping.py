@@ -1,0 +1,103 @@
+"""What the three boosters share, so that none is stopped more kindly than another."""
+
+import inspect
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+import grovebench
+from grovebench_plugins.preprocessors.ordinal import OrdinalTable
+from grovebench_plugins.stopping_rows import hold_out
+
+MOST_ROUNDS = 1000
+_OWN_PARAMETERS = ("patience", "validation_fraction")
+
+
+class Rows(NamedTuple):
+    table: Any
+    target: NDArray[Any]
+
+
+class EarlyStopped:
+    """A library's estimator, which gets every parameter but `patience` and `validation_fraction`.
+
+    It keeps the round with the lowest loss on training rows that were set aside, and is not
+    fitted again on all the rows.
+    """
+
+    def __init__(self, booster: Any, context: grovebench.Context, seconds: float) -> None:
+        self.booster = booster
+        self.context = context
+        self.seconds = seconds
+        self.patience = 30
+        self.validation_fraction = 0.15
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in _OWN_PARAMETERS}
+        # CatBoost lists only the parameters that have been set.
+        named = set(inspect.signature(type(self.booster)).parameters) - {"kwargs"}
+        return {**dict.fromkeys(sorted(named)), **self.booster.get_params(), **own}
+
+    def set_params(self, **parameters: Any) -> Self:
+        for name in parameters.keys() & set(_OWN_PARAMETERS):
+            setattr(self, name, parameters.pop(name))
+        if not (isinstance(self.patience, int) and self.patience > 0):
+            raise ValueError(f"patience must be a whole number above 0, not {self.patience!r}")
+        if not (
+            isinstance(self.validation_fraction, int | float) and 0 <= self.validation_fraction < 1
+        ):
+            raise ValueError(
+                f"validation_fraction must be from 0 to below 1, not {self.validation_fraction!r}"
+            )
+        self.booster.set_params(**parameters)
+        return self
+
+    def fit(self, X: Any, y: Any) -> Self:
+        deadline = time.monotonic() + self.seconds
+        context, y = self.context, np.asarray(y)
+        self._codes = OrdinalTable().fit(X) if isinstance(X, pd.DataFrame) else None
+        table = self._numbers(X)
+        strata = np.zeros(len(y), np.int64) if context.n_classes is None else y
+        random = np.random.default_rng(context.seed)
+        kept, held = hold_out(strata, context.groups, self.validation_fraction, random)
+        learning, stopping = (Rows(self._native(table[at]), y[at]) for at in (kept, held))
+        # The libraries refuse rows from which there is nothing to learn.
+        varies = np.fmax.reduce(table[kept], axis=0) > np.fmin.reduce(table[kept], axis=0)
+        missing = np.isnan(table[kept])
+        varies |= missing.any(axis=0) & ~missing.all(axis=0)
+        self._constant = None
+        if varies.any() and np.ptp(learning.target):
+            self._boost(learning, stopping, lambda: time.monotonic() > deadline)
+        else:
+            self._constant = y.mean() if context.n_classes is None else np.bincount(y) / len(y)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        if self.context.n_classes is not None:
+            return np.asarray(self.predict_proba(X).argmax(axis=1))
+        return self._answers("predict", X)
+
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        return self._answers("predict_proba", X)
+
+    def _answers(self, method: str, X: Any) -> NDArray[Any]:
+        if self._constant is not None:
+            return np.full((len(X), *np.shape(self._constant)), self._constant)
+        return self._ask(getattr(self.booster, method), self._native(self._numbers(X)))
+
+    def _numbers(self, X: Any) -> NDArray[Any]:
+        return np.asarray(X) if self._codes is None else self._codes.transform(X)
+
+    def _native(self, table: NDArray[Any]) -> Any:
+        """The table in the form in which the library takes categorical columns."""
+        return table
+
+    def _ask(self, method: Callable[..., Any], table: Any) -> NDArray[Any]:
+        return np.asarray(method(table))
+
+    def _boost(self, learning: Rows, stopping: Rows, out_of_time: Callable[[], bool]) -> None:
+        raise NotImplementedError

@@ -1,0 +1,41 @@
+"""LightGBM."""
+
+from collections.abc import Callable
+from typing import Any
+
+import lightgbm
+
+import grovebench
+from grovebench_plugins.boosters.early_stopping import MOST_ROUNDS, EarlyStopped, Rows
+
+
+class LightGBM(EarlyStopped):
+    def __init__(self, context: grovebench.Context, seconds: float) -> None:
+        kind = lightgbm.LGBMRegressor if context.n_classes is None else lightgbm.LGBMClassifier
+        booster = kind(
+            n_estimators=MOST_ROUNDS,
+            n_jobs=context.threads,
+            random_state=context.seed,
+            verbose=-1,
+            # Otherwise it times both layouts and takes the faster, and scores vary with the load.
+            force_col_wise=True,
+            deterministic=True,
+        )
+        super().__init__(booster, context, seconds)
+
+    def _boost(self, learning: Rows, stopping: Rows, out_of_time: Callable[[], bool]) -> None:
+        rounds: list[Any] = []
+
+        def stop_in_time(state: Any) -> None:
+            rounds.append(state.evaluation_result_list)
+            if out_of_time():
+                best = min(range(len(rounds)), key=lambda at: rounds[at][0][2])
+                raise lightgbm.callback.EarlyStopException(best, rounds[best])
+
+        self.booster.fit(
+            *learning,
+            eval_X=stopping.table,
+            eval_y=stopping.target,
+            categorical_feature=list(self.context.categorical),
+            callbacks=[stop_in_time, lightgbm.early_stopping(self.patience, verbose=False)],
+        )
