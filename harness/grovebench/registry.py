@@ -20,6 +20,8 @@ from grovebench.contracts.source import Source
 from grovebench.plugin_files import PluginFile, forget_plugin_files, load_plugin_file
 
 log = logging.getLogger("grovebench")
+# Other plugins may have wrapped these libraries first, under the same obvious names.
+_YIELDING = ("grovebench:boosters", "grovebench:flaml")
 Item = TypeVar("Item", Model, Preprocessor, Source, Metric)
 
 
@@ -33,7 +35,9 @@ class Claims(Generic[Item]):
         self.hooks: dict[str, Callable[..., object]] = {}
 
     def add(self, item: Item, hook: pluggy.HookImpl) -> None:
-        if item.name in self.items:
+        if item.name in self.items and hook.plugin_name in _YIELDING:
+            return
+        if item.name in self.items and self.plugins[item.name] not in _YIELDING:
             raise InputError(
                 f"two plugins claim the {self.kind} {item.name!r}: "
                 f"{self.plugins[item.name]} and {hook.plugin_name}"

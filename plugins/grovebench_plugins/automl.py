@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 from sklearn.metrics import balanced_accuracy_score
 
 import grovebench
+from grovebench_plugins.preprocessors.ordinal import LARGEST
 
 # FLAML passes its budget by its last trial and its final fit, and the job has yet to predict.
 _SHARE_OF_LIMIT = 0.75
+# Its learners as its own extra installs it. It would add CatBoost wherever that happens to be
+# installed, whose trials it cannot hold to a short budget.
+_LEARNERS = ["lgbm", "rf", "xgboost", "extra_tree", "xgb_limitdepth", "sgd"]
 _SAME_NAME = ("accuracy", "log_loss", "roc_auc", "rmse", "mae", "r2")
 
 
@@ -23,6 +27,7 @@ class Flaml:
         self.settings: dict[str, Any] = {
             "task": "regression" if context.n_classes is None else "classification",
             "time_budget": _SHARE_OF_LIMIT * context.time_limit,
+            "estimator_list": _LEARNERS + ["lrl1"] * (context.n_classes is not None),
             "metric": _metric(context),
             "n_jobs": context.threads,
             "seed": context.seed,
@@ -55,8 +60,10 @@ class Flaml:
 
 
 def _finite(table: Any) -> Any:
-    """With plain names too, since LightGBM and XGBoost refuse some characters in them."""
+    """Within float32. With plain names too, since LightGBM and XGBoost refuse some."""
     frame = pd.DataFrame(table).replace([np.inf, -np.inf], np.nan)
+    numeric = frame.select_dtypes("number").columns
+    frame[numeric] = frame[numeric].clip(-LARGEST, LARGEST)
     return frame.set_axis([f"x{at}" for at in range(frame.shape[1])], axis=1)
 
 

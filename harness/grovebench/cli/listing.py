@@ -7,7 +7,7 @@ import typer
 
 from grovebench.cli import shared
 from grovebench.contracts.task import PROBLEMS
-from grovebench.reporting.blocks import Grid
+from grovebench.reporting.blocks import Grid, printable
 
 
 class Kind(StrEnum):
@@ -22,6 +22,7 @@ def list_things(
     kind: Annotated[Kind, typer.Argument(help="What to list.")], plugins: shared.Plugins = None
 ) -> None:
     """List the models, preprocessors, sources, metrics or suites."""
+    from grovebench.planning.requirements import install_command, missing
     from grovebench.planning.suite import built_in_suites, read_suite
     from grovebench.registry import Registry
     from grovebench.reporting.terminal import print_blocks
@@ -31,7 +32,13 @@ def list_things(
         case Kind.MODELS:
             header = ["model", "problems", "devices", "preprocessor"]
             rows = [
-                [m.name, _problems(m.problems), ", ".join(m.devices), m.preprocessor, m.description]
+                [
+                    m.name,
+                    _problems(m.problems),
+                    ", ".join(m.devices),
+                    m.preprocessor,
+                    m.description,
+                ]
                 for m in registry.models.items.values()
             ]
         case Kind.METRICS:
@@ -55,6 +62,13 @@ def list_things(
                 [item.name, item.description] for item in getattr(registry, kind).items.values()
             ]
     print_blocks([Grid([*header, "description"], sorted(rows))])
+    # Below the table, which would wrap a command that is there to be copied.
+    if kind in (Kind.MODELS,):
+        claims = getattr(registry, kind)
+        for name, item in sorted(claims.items.items()):
+            if absent := missing(item.requires):
+                command = install_command(name, claims.plugins[name], absent)
+                print(printable(f"{name} is not installed: {command}"))
 
 
 def _problems(problems: tuple[str, ...]) -> str:

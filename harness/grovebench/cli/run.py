@@ -31,6 +31,10 @@ def run(
     folds: Annotated[
         int | None, Option(metavar="N", help="Only the first N splits of each task.")
     ] = None,
+    tune: Annotated[
+        int | None,
+        Option(metavar="N", help="Also tune each model: its defaults and N - 1 random trials."),
+    ] = None,
     metric: Annotated[
         str | None,
         Option(metavar="NAME", help="What to rank by; auto is AUC, log-loss or RMSE by problem."),
@@ -81,6 +85,7 @@ def run(
         models=models or (),
         tasks=tasks or (),
         folds=folds,
+        tune=tune,
         metric=metric,
         out=out,
         device=device,
@@ -96,6 +101,8 @@ def run(
     )
     if split is not None and not debug:
         raise InputError("--split needs --debug; to run fewer splits, give --folds")
+    if debug and tune is not None:
+        raise InputError("--debug runs one configuration; give it as NAME:KEY=VALUE, not --tune")
     try:
         prepared = prepare(options, download=not dry_run, stores=not debug)
         if dry_run:

@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 from grovebench.contracts.model import Context, Model
-from grovebench.execution import gpu
+from grovebench.execution import gpu, memory
 from grovebench.execution.answers import checked_predictions, checked_probabilities
 from grovebench.execution.clock import timed
-from grovebench.execution.messages import Assignment, Outcome
+from grovebench.execution.messages import Assignment, Errand, Outcome
 from grovebench.execution.meter import Meter
 from grovebench.execution.process_state import ProcessState, freeze_libraries
 from grovebench.execution.rows import categorical_positions, take_rows
@@ -36,13 +36,16 @@ class Fitter:
         """`on_fitted` gets the transformer and the estimator, which are otherwise let go."""
         # Unpickled for each job, so that an estimator in a closure starts unfitted.
         model, preprocessor, parameters = pickle.loads(job.pickled_recipe)
+        in_search = job.pickled_parameters is not None
+        if job.pickled_parameters is not None:
+            parameters |= pickle.loads(job.pickled_parameters)
         context = replace(job.context, categorical=categorical_positions(features))
         device = context.device
         gpu.start(device)
         self._reset(context)
         transformer = preprocessor.build(context)
         self._freeze_new_libraries()
-        train, test = take_rows(features, job.train_rows, job.test_rows)
+        train, *frames = take_rows(features, job.parts)
         with meter.on_clock("preprocessing"):
             train, preprocessing = timed(
                 device, transformer.fit_transform, train, job.train_target.copy()
@@ -59,31 +62,30 @@ class Fitter:
         self._freeze_new_libraries()
         self._reset(context)  # again, for the libraries that `build` imported
 
-        probabilities, peak_gpu_memory = None, gpu.watch_memory(device)
+        peak_gpu_memory = gpu.watch_memory(device)
         with meter.on_clock("fitting and predicting"):
             _, fitting = timed(device, estimator.fit, train, job.train_target)
-            test, transforming = timed(device, transformer.transform, test)
-            if context.n_classes is not None and hasattr(estimator, "predict_proba"):
-                # A copy, in case the first call scales its input in place.
-                probabilities, first = timed(device, estimator.predict_proba, _copy(test))
-                probabilities = checked_probabilities(
-                    probabilities, len(job.test_rows), context.n_classes
-                )
-            predicted, predicting = timed(device, estimator.predict, test)
-            if probabilities is not None:
-                predicting = max(predicting, first)  # a user would make one of the two calls
+            answers = []
+            while frames:
+                answers.append(_answer(transformer, estimator, frames, context, in_search))
         if on_fitted is not None:
             on_fitted(transformer, estimator)
-        laps = (preprocessing, fitting, transforming, predicting)
-        return Outcome(
-            predicted=checked_predictions(predicted, len(job.test_rows), context.n_classes),
-            probabilities=probabilities,
+        return replace(
+            answers[-1],
+            validation=answers[0] if in_search else None,
             preprocess_seconds=preprocessing.seconds,
             fit_seconds=fitting.seconds,
-            predict_seconds=transforming.seconds + predicting.seconds,
-            cpu_seconds=sum(lap.cpu_seconds for lap in laps),
+            cpu_seconds=sum(part.cpu_seconds or 0 for part in (preprocessing, fitting, *answers)),
             peak_gpu_memory=peak_gpu_memory(),
         )
+
+    def run_errand(self, errand: Errand, meter: Meter) -> Outcome:
+        meter.set_up(errand.stage)
+        self._reset(errand.context)
+        value, lap = timed("cpu", errand.function, *errand.arguments)
+        self._freeze_new_libraries()
+        meter.floor = memory.settle()  # its imports are no leak
+        return Outcome(value=value, fit_seconds=lap.seconds, cpu_seconds=lap.cpu_seconds)
 
     def _reset(self, context: Context) -> None:
         self._state.reset(context.seed, context.threads)
@@ -98,6 +100,32 @@ class Fitter:
         if len(sys.modules) != self._frozen_modules:
             self._frozen_modules = len(sys.modules)
             freeze_libraries()
+
+
+def _answer(
+    transformer: Any, estimator: Any, frames: list[pd.DataFrame], context: Context, in_search: bool
+) -> Outcome:
+    """Predicts the first of the frames, and lets it go."""
+    device, n_rows, n_classes = context.device, len(frames[0]), context.n_classes
+    table, transforming = timed(device, transformer.transform, frames.pop(0))
+    probabilities, laps = None, []
+    if n_classes is not None and hasattr(estimator, "predict_proba"):
+        # A copy, in case the first call scales its input in place.
+        probabilities, lap = timed(device, estimator.predict_proba, _copy(table))
+        probabilities = checked_probabilities(probabilities, n_rows, n_classes)
+        laps.append(lap)
+    if in_search and probabilities is not None:  # a search averages them, and needs no more
+        predicted = probabilities.argmax(axis=1)
+    else:
+        predicted, lap = timed(device, estimator.predict, table)
+        laps.append(lap)
+    predicting = max(laps)  # a user would make one of the two calls
+    return Outcome(
+        predicted=checked_predictions(predicted, n_rows, n_classes),
+        probabilities=probabilities,
+        predict_seconds=transforming.seconds + predicting.seconds,
+        cpu_seconds=transforming.cpu_seconds + predicting.cpu_seconds,
+    )
 
 
 def _copy(table: Any) -> Any:

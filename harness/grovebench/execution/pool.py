@@ -3,13 +3,20 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from types import TracebackType
+from typing import Protocol
 
 import pandas as pd
 
-from grovebench.execution.messages import Assignment, Outcome
+from grovebench.execution.messages import Outcome
 from grovebench.execution.supervisor import Supervisor
 
-Callback = Callable[[Outcome], None]
+Callback = Callable[[list[Outcome]], None]
+
+
+class Order(Protocol):
+    def run(
+        self, supervisor: Supervisor, features: pd.DataFrame, data_hash: str
+    ) -> list[Outcome]: ...
 
 
 class Pool:
@@ -22,19 +29,19 @@ class Pool:
         self._supervisors = supervisors
         self._idle = list(reversed(supervisors))
         self._threads = ThreadPoolExecutor(len(supervisors))
-        self._running: dict[Future[Outcome], tuple[Supervisor, Callback]] = {}
+        self._running: dict[Future[list[Outcome]], tuple[Supervisor, Callback]] = {}
 
     def submit(
-        self, job: Assignment, features: pd.DataFrame, data_hash: str, on_end: Callback
+        self, order: Order, features: pd.DataFrame, data_hash: str, on_end: Callback
     ) -> None:
         """Start the job, and return once a worker is free for the next."""
         supervisor = self._idle.pop()
-        future = self._threads.submit(supervisor.run, job, features, data_hash)
+        future = self._threads.submit(order.run, supervisor, features, data_hash)
         self._running[future] = supervisor, on_end
         if not self._idle:
             self._collect(wait(self._running, return_when=FIRST_COMPLETED).done)
 
-    def _collect(self, futures: set[Future[Outcome]]) -> None:
+    def _collect(self, futures: set[Future[list[Outcome]]]) -> None:
         for future in futures:
             supervisor, on_end = self._running[future]
             on_end(future.result())

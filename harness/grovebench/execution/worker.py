@@ -16,7 +16,7 @@ from grovebench.execution import memory
 from grovebench.execution.answers import BadAnswerError
 from grovebench.execution.fitting import Fitter
 from grovebench.execution.guard import adopt_orphans
-from grovebench.execution.messages import Assignment, Outcome
+from grovebench.execution.messages import Assignment, Errand, Outcome
 from grovebench.execution.meter import Meter
 from grovebench.execution.pinned_code import PinnedCode
 from grovebench.execution.process_state import GlobalSettings, left_something_running
@@ -38,17 +38,20 @@ class JobLoop:
     def serve(self) -> None:
         while True:
             message = self._connection.recv()
-            if isinstance(message, Assignment):
+            if isinstance(message, Assignment | Errand):
                 self._connection.send(self._attempt(message))
             else:  # None comes first, to let go of the old table before the new one arrives
                 self._features = message
 
-    def _attempt(self, job: Assignment) -> Outcome:
+    def _attempt(self, job: Assignment | Errand) -> Outcome:
         meter = Meter(job.context, self._connection.send)
         meter.set_up("setting up")
         threads_before = set(threading.enumerate())
         try:
-            outcome = self._fitter.run(job, self._features, meter)
+            if isinstance(job, Errand):
+                outcome = self._fitter.run_errand(job, meter)
+            else:
+                outcome = self._fitter.run(job, self._features, meter)
         except MemoryError as error:
             outcome = _failure("memory", one_line(error))
         except BadAnswerError as error:

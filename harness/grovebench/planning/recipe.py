@@ -15,15 +15,26 @@ from pathlib import Path
 import cloudpickle
 
 from grovebench.contracts.errors import InputError, one_line
-from grovebench.contracts.model import Model, Preprocessor
+from grovebench.contracts.model import Model
 from grovebench.planning.code_hash import file_hash, source_files, sources_hash
 from grovebench.planning.hashing import digest
 from grovebench.planning.import_path import model_from_import_path
 from grovebench.planning.model_text import ModelText, parse_model_text
 from grovebench.planning.parameters import parameter_misfit
+from grovebench.planning.requirements import install_command, missing
 from grovebench.registry import Registry
 
 log = logging.getLogger("grovebench")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """`position` says which of a search's outcomes the row takes. Metrics are by problem."""
+
+    default: "Recipe"
+    n_trials: int
+    position: int
+    pickled_metrics: Mapping[str, bytes]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +55,7 @@ class Recipe:
     pickled: bytes
     sources: Mapping[Path, bytes]
     misfits: Mapping[str, str]
+    tuning: Tuning | None = None
 
     def why_unsupported(self, problem: str, device: str) -> str | None:
         if problem not in self.model.problems:
@@ -69,10 +81,14 @@ def resolve_recipes(models: Sequence[str | Model], registry: Registry) -> list[R
             if not isinstance(model, str | Model):
                 raise InputError(f"a model must be a name or a grovebench.Model, not {model!r}")
             recipes.append(_resolve(model, registry))
+    refuse_twin_labels(recipes)
+    return recipes
+
+
+def refuse_twin_labels(recipes: Sequence[Recipe]) -> None:
     for label, uses in Counter(recipe.label for recipe in recipes).items():
         if uses > 1:
             raise InputError(f"two models are named {label!r}; tell them apart with label=NAME")
-    return recipes
 
 
 def _resolve(given: str | Model, registry: Registry) -> Recipe:
@@ -88,17 +104,27 @@ def _resolve(given: str | Model, registry: Registry) -> Recipe:
         else:
             model = registry.models[text.name]
             sources = source_files(model.build)
-            code = _plugin_code(model, sources, registry.models.hooks[model.name])
+            code = plugin_code(
+                model.build, model.version, sources, registry.models.hooks[model.name]
+            )
+    if absent := missing(model.requires):
+        command = install_command(model.name, registry.models.plugins.get(model.name, ""), absent)
+        raise InputError(f"the model {model.name!r} needs {', '.join(absent)}: {command}")
     preprocessor = registry.preprocessors[text.preprocessor or model.preprocessor]
     its_sources = source_files(preprocessor.build)
     identity = digest(
         model.name,
         code or uuid.uuid4().hex,  # nothing would show a change, so it always runs again
-        {name: _version(name, model) for name in model.requires},
+        {name: metadata.version(name) for name in model.requires},
         [sorted(model.problems), sorted(model.devices)],
         sorted((key, repr(value)) for key, value in text.parameters.items()),
         preprocessor.name,
-        _plugin_code(preprocessor, its_sources, registry.preprocessors.hooks[preprocessor.name]),
+        plugin_code(
+            preprocessor.build,
+            preprocessor.version,
+            its_sources,
+            registry.preprocessors.hooks[preprocessor.name],
+        ),
     )
     misfits = {
         problem: reason
@@ -122,18 +148,12 @@ def _resolve(given: str | Model, registry: Registry) -> Recipe:
     )
 
 
-def _plugin_code(
-    item: Model | Preprocessor, sources: Mapping[Path, bytes], hook: Callable[..., object]
+def plugin_code(
+    function: object,
+    version: str | None,
+    sources: Mapping[Path, bytes],
+    hook: Callable[..., object] | None,
 ) -> list[str | None]:
     # A partial, a closure or an object may carry settings that were written beside the hook.
-    self_contained = inspect.isfunction(item.build) and "<" not in item.build.__qualname__
-    return [sources_hash(sources), None if self_contained else file_hash(hook), item.version]
-
-
-def _version(distribution: str, model: Model) -> str:
-    try:
-        return metadata.version(distribution)
-    except metadata.PackageNotFoundError:
-        raise InputError(
-            f"the model {model.name!r} needs {distribution}: pip install {distribution}"
-        ) from None
+    self_contained = inspect.isfunction(function) and "<" not in function.__qualname__
+    return [sources_hash(sources), None if self_contained else file_hash(hook), version]

@@ -61,9 +61,11 @@ def _rows(given: ArrayLike, n_rows: int, what: str) -> NDArray[np.int32]:
     return np.sort(rows).astype(np.int32)
 
 
-def default_splits(strata: NDArray[Any], groups: NDArray[Any] | None) -> list[Split]:
-    """Ten folds with like shares of each stratum, or fewer if rows or groups are fewer."""
-    n_folds = min(DEFAULT_FOLDS, len(strata) if groups is None else int(groups.max()) + 1)
+def default_splits(
+    strata: NDArray[Any], groups: NDArray[Any] | None, wanted: int = DEFAULT_FOLDS
+) -> list[Split]:
+    """Folds with like shares of each stratum, or fewer if rows or groups are fewer."""
+    n_folds = min(wanted, len(strata) if groups is None else int(groups.max()) + 1)
     if n_folds < 2:
         raise ValueError("the task needs at least two rows, in two groups, to be split")
     folds = _deal_rows(strata, n_folds) if groups is None else _deal_groups(strata, groups, n_folds)

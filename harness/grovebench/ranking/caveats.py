@@ -5,6 +5,7 @@ import pandas as pd
 # Shorter jobs are within the noise of the CPU clock.
 _LONG_ENOUGH_SECONDS = 0.2
 CPU_ALLOWANCE = 1.3
+_MOST_NAMED = 3
 
 
 def caveats(results: pd.DataFrame) -> list[str]:
@@ -17,9 +18,7 @@ def caveats(results: pd.DataFrame) -> list[str]:
         )
     for column, what in (("time_limit", "time limits, in seconds"), ("threads", "thread counts")):
         if ran[column].nunique() > 1:
-            pairs = ran[["model", column]].drop_duplicates().itertuples(index=False)
-            listed = ", ".join(f"{model} {value:g}" for model, value in pairs)
-            notes.append(f"The models ran with different {what}: {listed}.")
+            notes.append(f"The models ran with different {what}: {_by_value(ran, column)}.")
     if (ran.groupby("split")["seed"].nunique() > 1).any():
         notes.append("The models ran with different seeds, so they got the rows in other orders.")
     wall = ran["preprocess_seconds"] + ran["fit_seconds"] + ran["predict_seconds"]
@@ -29,6 +28,17 @@ def caveats(results: pd.DataFrame) -> list[str]:
     for model in ran.loc[greedy & (ran["device"] == "cpu"), "model"].unique():
         notes.append(f"{model} used more cores than --threads allows, so its times look too good.")
     return notes
+
+
+def _by_value(results: pd.DataFrame, column: str) -> str:
+    """The exceptions first. Where many models share the usual value, they go unnamed."""
+    *rest, (usual, most) = sorted(
+        results.groupby(column)["model"].unique().items(), key=lambda pair: len(pair[1])
+    )
+    listed = [f"{model} {value:g}" for value, models in rest for model in models]
+    if len(most) > _MOST_NAMED:
+        return ", ".join([*listed, f"the others {usual:g}"])
+    return ", ".join([*listed, *(f"{model} {usual:g}" for model in most)])
 
 
 def count_machines(table: pd.DataFrame) -> int:

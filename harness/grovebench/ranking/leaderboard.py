@@ -11,6 +11,7 @@ from grovebench.ranking.entrants import Entrants, find_entrants
 from grovebench.ranking.evidence import Evidence, compare, take_sample, weigh_evidence
 from grovebench.ranking.standings import standings, win_matrix
 from grovebench.ranking.timing import COSTS, rank_timing, with_fronts
+from grovebench.ranking.tuning_gains import tuning_caveats, tuning_gains
 from grovebench.scoring import SPLIT, MetricFacts
 
 _UNIT_FREE_STAND_IN = "r2"
@@ -30,6 +31,7 @@ class Board:
         evidence: None if there is one model, or nothing that can be ranked.
         against: Each other model compared with the one that was asked for.
         without_dev: `accuracy` on the other tasks, if some of its tasks are `dev` tasks.
+        tuning: Each tuned model against its defaults, if there are any.
     """
 
     name: str
@@ -42,6 +44,7 @@ class Board:
     evidence: Evidence | None
     against: pd.DataFrame | None
     without_dev: pd.DataFrame | None
+    tuning: pd.DataFrame | None
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ def build_leaderboard(
     results = results.assign(split=results.groupby(SPLIT, sort=False).ngroup())
     metrics = {problem: known[name] for problem, name in chosen.items() if name in known}
     dev_names = results.loc[results["task_ref"].isin(dev_tasks), "task"].unique()
-    notes = caveats(results)
+    notes = caveats(results) + tuning_caveats(results, chosen)
     boards = [
         _board(entrants, known, against, dev_names, notes)
         for entrants in find_entrants(results, metrics, notes)
@@ -123,15 +126,17 @@ def _board(
         notes.append(f"The {name} board has no comparison with {against}.")
 
     is_dev = accuracy.by_task["task"].isin(dev_names)
+    timing = with_fronts(rank_timing(entrants.timed), table)
     return Board(
         name=name,
         metrics=distinct_metrics,
         n_splits=n_splits,
         accuracy=table,
-        timing=with_fronts(rank_timing(entrants.timed), table),
+        timing=timing,
         by_task=accuracy.by_task,
         win_matrix=win_matrix(accuracy.jobs, table["model"]),
         evidence=evidence,
         against=compared,
         without_dev=standings(accuracy.by_task[~is_dev]) if 0 < is_dev.mean() < 1 else None,
+        tuning=tuning_gains(entrants.ranked, accuracy, table, timing),
     )

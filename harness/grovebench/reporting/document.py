@@ -8,6 +8,7 @@ from grovebench.ranking.leaderboard import Board, Leaderboard
 from grovebench.reporting import boards, findings
 from grovebench.reporting.blocks import Block, Bullets, Code, Heading, Paragraph, counted
 from grovebench.reporting.pictures import pictures_of
+from grovebench.reporting.tuning_table import tuning_blocks
 from grovebench.store.record import Record
 
 _MOST_TASKS_NAMED = 15
@@ -36,6 +37,7 @@ def for_page(
             *pictures.get("critical-difference", ()),
             *pictures.get("wins", ()),
             *boards.without_dev_blocks(board),
+            *tuning_blocks(board),
             *findings.against_blocks(board),
             *_timing(record, board),
             *pictures.get("fronts", ()),
@@ -62,6 +64,7 @@ def for_terminal(record: Record, leaderboard: Leaderboard) -> list[Block]:
         blocks += findings.elo_caveats(board.accuracy)
         blocks += findings.evidence_blocks(board)
         blocks += _timing(record, board)
+        blocks += tuning_blocks(board)
     for board in leaderboard.boards:
         blocks += findings.against_blocks(board)
     return blocks + _notes(record, leaderboard)

@@ -27,6 +27,7 @@ def _board(board: Board) -> dict[str, object]:
         "accuracy": _rows(board.accuracy),
         "without_dev": _rows(board.without_dev),
         "timing": _rows(board.timing),
+        "tuning": _rows(board.tuning),
         "by_task": _rows(board.by_task[_BY_TASK]),
         "win_matrix": board.evidence and board.win_matrix.round(12).to_dict("index"),
         "tests": board.evidence and _tests(board.evidence),

@@ -74,4 +74,6 @@ def track_jobs(jobs: Sequence[Job], shown: bool) -> Iterator[JobProgress]:
 
 def _work(job: Job) -> int:
     """A guess at a job's cost. Tasks differ a hundredfold, so counting jobs would mislead."""
-    return 2000 + job.n_train
+    tuning = job.recipe.tuning
+    # A trial fits four times the rows, and two jobs share a search.
+    return (2000 + job.n_train) * (2 * tuning.n_trials if tuning else 1)

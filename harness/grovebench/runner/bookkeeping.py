@@ -15,7 +15,15 @@ from grovebench.planning.jobs import Job, Settings
 from grovebench.planning.limits import MIB
 from grovebench.reporting.blocks import counted
 from grovebench.runner.preparation import Prepared
-from grovebench.scoring import GPU_MEMORY
+from grovebench.scoring import (
+    GPU_MEMORY,
+    TUNE_BASE,
+    TUNE_FINISHED,
+    TUNE_METRIC,
+    TUNE_PARAMETERS,
+    TUNE_TRIALS,
+    TUNED_ENDINGS,
+)
 from grovebench.store.database import Database, Result
 from grovebench.store.record import Command, TaskFacts
 from grovebench.store.rescoring import registered_metrics, rescore, stale_metrics
@@ -53,7 +61,9 @@ def record_plan(run: Prepared, database: Database, will_run_jobs: bool) -> None:
         facts.tasks[task.reference] = TaskFacts(name=task.name, origin=task.origin)
 
     variants = [(*key, variant) for key, variant in _variants(run).items()]
-    database.adopt_plan(facts, run.plan.tasks, variants, run.plan.jobs)
+    # Even without --tune, or an old search would stand beside the new defaults.
+    defaults = [(r.label + ending, r.hash) for r in run.recipes for ending in TUNED_ENDINGS]
+    database.adopt_plan(facts, run.plan.tasks, variants, run.plan.jobs, defaults)
 
 
 def warn_of_hidden_results(run: Prepared, database: Database) -> None:
@@ -130,6 +140,14 @@ def result_of(job: Job, outcome: Outcome, settings: Settings, machine: str) -> R
         "time_limit": settings.time_limit,
         "machine": machine,
     }
+    if tuning := job.recipe.tuning:
+        columns |= {
+            TUNE_BASE: tuning.default.hash,
+            TUNE_METRIC: settings.metrics[job.task.problem],
+            TUNE_TRIALS: tuning.n_trials,
+            TUNE_FINISHED: outcome.finished_trials,
+            TUNE_PARAMETERS: outcome.parameters,
+        }
     return Result(
         job=job.id, columns=columns, memory_limit=settings.memory_limit, details=outcome.details
     )

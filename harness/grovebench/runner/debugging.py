@@ -25,14 +25,15 @@ def show_failures(run: Prepared, finished: Finished) -> None:
     first_of: dict[str, Job] = {}
     for job in finished.failures:
         if job.id in results.index and results.at[job.id, "status"] in ("failed", "crashed"):
-            first_of.setdefault(job.recipe.label, job)
+            first_of.setdefault(job.recipe.text, job)
     for job in list(first_of.values())[:_MOST_MODELS_SHOWN]:
         result = results.loc[job.id]
+        what = "its defaults" if job.recipe.tuning else "this job"
         lines = [
             "",
             f"{_name(job)} {result['status']}: {result['error']}",
             *result["details"].splitlines(),
-            "To run this job alone, in the foreground:",
+            f"To run {what} alone, in the foreground:",
             f"    {_debug_command(run, job)}",
             "",
         ]
@@ -46,6 +47,7 @@ def _debug_command(run: Prepared, job: Job) -> str:
         tasks=[run.catalog.names[job.task.reference]] * (len(run.catalog.names) > 1),
         device=job.device,
         workers=None,
+        tune=None,
     )
     return alone.command_line("--debug", "--split", str(job.split_index))
 

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby
 
 from grovebench.contracts.model import DEVICES
-from grovebench.execution.assignments import assign, predictions_of
+from grovebench.execution.assignments import predictions_of
 from grovebench.execution.machine import describe_machine
 from grovebench.execution.messages import Outcome
 from grovebench.execution.pinned_code import PinnedCode
@@ -22,9 +22,10 @@ from grovebench.reporting.files import write_derived_files
 from grovebench.reporting.progress import JobProgress, say, track_jobs
 from grovebench.run_view import open_folders
 from grovebench.runner.bookkeeping import record_plan, result_of, warn_of_hidden_results
+from grovebench.runner.orders import by_order, order_for, outcome_for
 from grovebench.runner.preparation import Prepared
 from grovebench.scoring import FAILURES, score
-from grovebench.store.database import Database
+from grovebench.store.database import Database, Result
 from grovebench.store.folder import open_for_run
 from grovebench.store.record import Record
 
@@ -93,10 +94,10 @@ class _JobRunner:
         with Pool(supervisors) as pool:
             for task, its_jobs in groupby(jobs, key=lambda job: job.task):
                 if (table := self._reload(task)) is not None:
-                    for job in its_jobs:
-                        on_end = partial(self._store, job, table, progress)
-                        assignment = assign(job, table, run.settings)
-                        pool.submit(assignment, table.features, table.hash, on_end)
+                    for answered in by_order(its_jobs):
+                        on_end = partial(self._store, answered, table, progress)
+                        order = order_for(answered[0], table, run.settings)
+                        pool.submit(order, table.features, table.hash, on_end)
 
     def _reload(self, task: TaskSummary) -> Table | None:
         """Planning let the table go. It must come back as it was, or its hashes would lie."""
@@ -109,9 +110,15 @@ class _JobRunner:
             return None
         return table
 
-    def _store(self, job: Job, table: Table, progress: JobProgress, outcome: Outcome) -> None:
+    def _store(
+        self, jobs: list[Job], table: Table, progress: JobProgress, outcomes: list[Outcome]
+    ) -> None:
+        self._database.add([self._result(job, table, outcome_for(job, outcomes)) for job in jobs])
+        for job in jobs:
+            progress.advance(job, failed=outcome_for(job, outcomes).status != "ok")
+
+    def _result(self, job: Job, table: Table, outcome: Outcome) -> Result:
         predictions = predictions_of(outcome, job, table)
         scores = score(predictions, table.problem, self._metrics)
         result = result_of(job, outcome, self._run.settings, self._machines[job.device])
-        self._database.add([replace(result, scores=scores, predictions=predictions)])
-        progress.advance(job, failed=outcome.status != "ok")
+        return replace(result, scores=scores, predictions=predictions)

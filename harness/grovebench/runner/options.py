@@ -22,6 +22,7 @@ class Options:
     models: Sequence[str | Model] = ()
     tasks: Sequence[str] = ()
     folds: int | None = None
+    tune: int | None = None
     metric: str | None = None
     out: str | PathLike[str] | None = None
     device: str = "cpu"

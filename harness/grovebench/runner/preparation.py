@@ -15,6 +15,7 @@ from grovebench.planning.metric_choice import check_metric_applies, choose_metri
 from grovebench.planning.plan import Plan, make_plan
 from grovebench.planning.recipe import Recipe, resolve_recipes
 from grovebench.planning.suite import DEFAULT_SUITE, Suite, find_suite
+from grovebench.planning.tuned_recipes import with_tuned_recipes
 from grovebench.registry import Registry
 from grovebench.reporting.progress import track_tasks
 from grovebench.runner.options import Options
@@ -69,6 +70,9 @@ def prepare(
     settings = _settings(options, suite, choose_metrics(metric, known), threads, workers)
     models = options.models or suite.models or find_suite(DEFAULT_SUITE).models
     recipes = resolve_recipes(models, registry)
+    if options.tune is not None:
+        n_trials = limits.whole_number("--tune", options.tune)
+        recipes = with_tuned_recipes(recipes, n_trials, settings.metrics, registry)
     gpus = machine.find_gpus() if "cuda" in settings.devices else {}
 
     catalog = Catalog(suite, registry, source_options(options.openml_server))
@@ -84,7 +88,8 @@ def prepare(
         problems = {task.problem for task in plan.tasks}
         check_metric_applies(metric, settings.metrics, problems)
         for recipe in recipes:
-            recipe.check_parameters_fit(problems)
+            if recipe.tuning is None:
+                recipe.check_parameters_fit(problems)
     return Prepared(
         options=options,
         suite=suite,

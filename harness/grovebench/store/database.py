@@ -14,9 +14,9 @@ import pandas as pd
 
 from grovebench.contracts.errors import InputError
 from grovebench.planning.jobs import Job, TaskSummary
-from grovebench.scoring import GPU_MEMORY, Predictions
+from grovebench.scoring import GPU_MEMORY, TUNE_BASE, Predictions
 from grovebench.store.record import FORMAT_VERSION, RunFacts, refuse_newer_format
-from grovebench.store.results_table import FIXED_COLUMNS
+from grovebench.store.results_table import FIXED_COLUMNS, TUNING_COLUMNS
 
 FILE_NAME = "run.db"
 _APPLICATION_ID = int.from_bytes(b"grvb")
@@ -37,9 +37,16 @@ CREATE TABLE predictions (
     row_numbers BLOB, labels BLOB, predicted BLOB, probabilities BLOB
 );
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = 1;
 COMMIT;
 """
+# What brings each format to the next. Only a run applies them: a reader leaves a folder as it is.
+_MIGRATIONS = {
+    1: """CREATE TABLE searches (
+        job TEXT PRIMARY KEY, tune_base TEXT, tune_metric TEXT, tune_trials INTEGER,
+        tune_finished INTEGER, tune_parameters TEXT
+    )""",
+}
 _RESULT_FIELDS = ("job", *FIXED_COLUMNS, "memory_limit", "scores", "details")
 _ADD_RESULT = (
     f"INSERT OR REPLACE INTO results VALUES ({', '.join(f':{name}' for name in _RESULT_FIELDS)})"
@@ -93,7 +100,18 @@ class Database:
         )
         table = pd.DataFrame(rows, columns=names).astype(FIXED_COLUMNS)
         scores = pd.DataFrame([json.loads(text) for text in table.pop("scores")], dtype=float)
-        return pd.concat([table, scores], axis=1)
+        return self._with_searches(pd.concat([table, scores], axis=1))
+
+    def _with_searches(self, results: pd.DataFrame) -> pd.DataFrame:
+        names = ["job", *TUNING_COLUMNS]
+        rows = (
+            self._select(f"SELECT {', '.join(names)} FROM searches") if self._format() > 1 else []
+        )
+        searches = pd.DataFrame(rows, columns=names)
+        if not searches["job"].isin(results["job"]).any():
+            return results
+        texts = {name: "" for name, kind in TUNING_COLUMNS.items() if kind is str}
+        return results.merge(searches, on="job", how="left").fillna(texts).astype(TUNING_COLUMNS)
 
     def endings(self) -> dict[str, tuple[str, int]]:
         """The status and memory limit of every stored job, shown or not."""
@@ -142,11 +160,13 @@ class Database:
         tasks: Iterable[TaskSummary],
         variants: Iterable[tuple[str, str, str]],
         jobs: Iterable[Job],
+        defaults: Iterable[tuple[str, str]],
     ) -> None:
         """Show these jobs, and hide those of a task or model that has changed since.
 
-        `variants` gives the current variant for each model and problem. What is hidden stays
-        stored, and shows again if the change is undone.
+        `variants` gives the current variant for each model and problem, and `defaults` the current
+        hash of the model behind each tuned label. What is hidden stays stored, and shows again if
+        the change is undone.
         """
         with self._transaction() as cursor:
             cursor.executemany(
@@ -155,6 +175,11 @@ class Database:
             )
             cursor.executemany(
                 "DELETE FROM plan WHERE model = ? AND problem = ? AND variant != ?", variants
+            )
+            cursor.executemany(
+                "DELETE FROM plan WHERE model = ? "
+                "AND job IN (SELECT job FROM searches WHERE tune_base != ?)",
+                defaults,
             )
             cursor.executemany(
                 "INSERT OR IGNORE INTO plan VALUES (?, ?, ?, ?, ?, ?)", map(_plan_row, jobs)
@@ -175,6 +200,11 @@ class Database:
                     "details": result.details,
                 }
                 cursor.execute(_ADD_RESULT, {**result.columns, **extras})
+                if TUNE_BASE in result.columns:
+                    cursor.execute(
+                        "INSERT OR REPLACE INTO searches VALUES (?, ?, ?, ?, ?, ?)",
+                        (result.job, *(result.columns[name] for name in TUNING_COLUMNS)),
+                    )
                 if result.predictions is not None:
                     cursor.execute(
                         "INSERT OR REPLACE INTO predictions VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -194,7 +224,17 @@ class Database:
                 self._connection.executescript(_SCHEMA)
         if self._select("PRAGMA application_id") != [(_APPLICATION_ID,)]:
             raise InputError(f"{self.path} is not a grovebench database")
-        refuse_newer_format(self._select("PRAGMA user_version")[0][0], self.path)
+        refuse_newer_format(self._format(), self.path)
+        while create and (old := self._format()) < FORMAT_VERSION:
+            if old not in _MIGRATIONS:
+                raise InputError(f"{self.path} is damaged: there is no format {old}")
+            with self._explained():
+                self._connection.executescript(
+                    f"BEGIN; {_MIGRATIONS[old]}; PRAGMA user_version = {old + 1}; COMMIT;"
+                )
+
+    def _format(self) -> int:
+        return int(self._select("PRAGMA user_version")[0][0])
 
     def _select(self, query: str, *values: object) -> list[Any]:
         with self._explained():

@@ -127,9 +127,8 @@ def _arranged(results: pd.DataFrame, facts: RunFacts) -> pd.DataFrame:
         return column.map({value: at for at, value in enumerate(orders[column.name])})
 
     results = results.sort_values(["task_ref", "model", "device", "repeat", "fold"], key=position)
-    columns = (
-        results_table.column_order(facts.metrics) + [GPU_MEMORY] * (GPU_MEMORY in results) + private
-    )
+    optional = [name for name in (GPU_MEMORY, *results_table.TUNING_COLUMNS) if name in results]
+    columns = results_table.column_order(facts.metrics) + optional + private
     return results.reindex(columns=columns).reset_index(drop=True)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from grovebench.contracts.errors import InputError
-from grovebench.scoring import SPLIT, MetricFacts
+from grovebench.scoring import SPLIT, TUNE_METRIC, MetricFacts
 from grovebench.store.record import Record, RunFacts
 
 _WHAT_DIFFERS = {"task": "data or splits", "model": "code or settings"}
@@ -83,13 +83,18 @@ def _matching_model(rows: pd.DataFrame, earlier: pd.DataFrame) -> str | None:
     def settings(table: pd.DataFrame) -> set[tuple[object, ...]]:
         return set(table[["model_hash", "threads", "time_limit"]].itertuples(index=False))
 
+    def were_tuned_alike(both: pd.DataFrame) -> bool:
+        metrics = both.reindex(columns=["problem", TUNE_METRIC]).groupby("problem")[TUNE_METRIC]
+        return bool(metrics.nunique().max() <= 1)
+
     # An earlier join may have put a folder after the label.
     label = rows["label"].iloc[0]
     namesakes = earlier[(earlier["label"] == label) | earlier["label"].str.startswith(f"{label} (")]
     for name, others in namesakes.groupby("model", sort=False):
         # A job's seed follows from the run's seed and its split.
-        same_seeds = pd.concat([others, rows]).groupby(SPLIT)["seed"].nunique().max() == 1
-        if same_seeds and settings(rows) <= settings(others):
+        both = pd.concat([others, rows])
+        same_seeds = both.groupby(SPLIT)["seed"].nunique().max() == 1
+        if same_seeds and were_tuned_alike(both) and settings(rows) <= settings(others):
             return str(name)
     return None
 

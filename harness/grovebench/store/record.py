@@ -11,7 +11,7 @@ import pandas as pd
 from grovebench.contracts.errors import InputError, one_line
 from grovebench.scoring import MetricFacts
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(kw_only=True)

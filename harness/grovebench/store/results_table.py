@@ -8,7 +8,16 @@ import pandas as pd
 
 from grovebench.contracts.errors import InputError, one_line
 from grovebench.contracts.task import PROBLEMS
-from grovebench.scoring import CONSTANT, GPU_MEMORY, STATUSES
+from grovebench.scoring import (
+    CONSTANT,
+    GPU_MEMORY,
+    STATUSES,
+    TUNE_BASE,
+    TUNE_FINISHED,
+    TUNE_METRIC,
+    TUNE_PARAMETERS,
+    TUNE_TRIALS,
+)
 
 BEFORE_SCORES = {
     "task": str,
@@ -38,8 +47,16 @@ AFTER_SCORES = {
     "machine": str,
 }
 FIXED_COLUMNS = BEFORE_SCORES | AFTER_SCORES
+# Present if some row is tuned. The counts are floats, since they are empty in the other rows.
+TUNING_COLUMNS = {
+    TUNE_BASE: str,
+    TUNE_METRIC: str,
+    TUNE_TRIALS: float,
+    TUNE_FINISHED: float,
+    TUNE_PARAMETERS: str,
+}
 PRIVATE_COLUMNS = ("job", "details", "folder")
-_RESERVED = ("auto", "label", "split", "rank", "score", GPU_MEMORY)
+_RESERVED = ("auto", "label", "split", "rank", "score", GPU_MEMORY, *TUNING_COLUMNS)
 # What a spreadsheet would run as a formula, and the mark itself, so that marking can be undone.
 _NEEDS_MARK = re.compile(r"^(?=[=+\-@\t'])")
 
@@ -67,7 +84,10 @@ def to_csv(table: pd.DataFrame) -> str:
         return _NEEDS_MARK.sub("'", cell.replace("\r", " ")) if isinstance(cell, str) else cell
 
     marked = {name: column.map(safe) for name, column in table.items() if column.dtype.kind == "O"}
-    return str(table.assign(**marked).to_csv(index=False, lineterminator="\n"))
+    counts = {
+        name: table[name].astype("Int64") for name in (TUNE_TRIALS, TUNE_FINISHED) if name in table
+    }
+    return str(table.assign(**marked, **counts).to_csv(index=False, lineterminator="\n"))
 
 
 def read_csv(path: Path) -> pd.DataFrame:
@@ -85,6 +105,12 @@ def read_csv(path: Path) -> pd.DataFrame:
     for name, valid in (("status", STATUSES), ("problem", PROBLEMS)):
         for row, value in cells[name][~cells[name].isin(valid)].items():
             raise InputError.unknown(name, value, valid, f"in row {row + 2} of {path}")
+    if (
+        0
+        < len(lacking := [name for name in TUNING_COLUMNS if name not in cells])
+        < len(TUNING_COLUMNS)
+    ):
+        raise InputError(f"{path} has some of the tuning columns, but not {lacking[0]!r}")
     parsed = {name: _parse(column, path) for name, column in cells.items() if _has_name(name)}
     return pd.DataFrame(parsed).reset_index(drop=True)
 
@@ -94,7 +120,7 @@ def _has_name(column: str) -> bool:
 
 
 def _parse(column: pd.Series, path: Path) -> pd.Series:
-    kind = FIXED_COLUMNS.get(column.name, float)
+    kind = (FIXED_COLUMNS | TUNING_COLUMNS).get(column.name, float)
     if kind is str:
         return column.str.removeprefix("'")
     try:

@@ -23,6 +23,11 @@ class LightGBM(EarlyStopped):
         )
         super().__init__(booster, context, seconds)
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Its constructor names a fifth of them, and would let a misspelt one pass in silence."""
+        aliases = lightgbm.basic._ConfigAliases._get_all_param_aliases().values()
+        return {name: None for names in aliases for name in names} | super().get_params()
+
     def _boost(self, learning: Rows, stopping: Rows, out_of_time: Callable[[], bool]) -> None:
         rounds: list[Any] = []
 

@@ -11,12 +11,17 @@ def build(context: grovebench.Context) -> Any:
     return DummyClassifier(random_state=context.seed)
 
 
+def search_space(context: grovebench.Context) -> dict[str, Any]:
+    return {"strategy": ["median" if context.problem == "regression" else "most_frequent"]}
+
+
 @grovebench.hookimpl
 def grovebench_models() -> list[grovebench.Model]:
     return [
         grovebench.Model(
             name="constant",
             build=build,
+            search_space=search_space,
             preprocessor="none",
             description="The training rows' class shares, or their mean",
             requires=("scikit-learn",),

@@ -19,6 +19,6 @@ def grovebench_models() -> list[grovebench.Model]:
             build=build,
             preprocessor="none",
             description="The FLAML AutoML system, which searches until the time limit",
-            requires=("flaml", "lightgbm", xgboost, "catboost", "scikit-learn"),
+            requires=("flaml", "lightgbm", xgboost, "scikit-learn"),
         )
     ]

@@ -24,12 +24,23 @@ def warm_up(context: grovebench.Context) -> None:
     GCForestClassifier(n_trees=2, max_levels=1).fit(*practice_rows())
 
 
+def search_space(context: grovebench.Context) -> dict[str, Any]:
+    return {
+        "max_features": ["sqrt", 0.1, 0.2, 0.35, 0.5],
+        "random_features": [1, 2, "sqrt"],
+        "min_samples_leaf": [1, 2, 3, 5, 10],
+        "forests_per_level": [2, 4],
+        "min_levels": [1, 2, 3],
+    }
+
+
 @grovebench.hookimpl
 def grovebench_models() -> list[grovebench.Model]:
     return [
         grovebench.Model(
             name="gcforest",
             build=build,
+            search_space=search_space,
             warm_up=warm_up,
             preprocessor="ordinal",
             description="A cascade of forests, which scans images and sequences",

@@ -12,12 +12,19 @@ def build(context: grovebench.Context) -> Any:
     return LogisticRegression(max_iter=1000, random_state=context.seed)
 
 
+def search_space(context: grovebench.Context) -> dict[str, Any]:
+    from scipy.stats import loguniform
+
+    return {"alpha" if context.problem == "regression" else "C": loguniform(1e-3, 1e3)}
+
+
 @grovebench.hookimpl
 def grovebench_models() -> list[grovebench.Model]:
     return [
         grovebench.Model(
             name="linear",
             build=build,
+            search_space=search_space,
             preprocessor="dense",
             description="Logistic or ridge regression",
             requires=("scikit-learn",),

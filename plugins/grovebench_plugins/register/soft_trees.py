@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -37,12 +38,43 @@ def warm_up(family: str, context: grovebench.Context) -> None:
         estimator.fit(table, labels).predict(table)
 
 
+def search_space(family: str, context: grovebench.Context) -> dict[str, Any]:
+    from scipy.stats import loguniform, randint, uniform
+
+    # The levels that give each class a leaf.
+    least = math.ceil(math.log2(max(context.n_classes or 2, 2)))
+    if family == "SoftTreeEM":
+        return {
+            "max_depth": randint(least + 1, least + 8),
+            "learning_rate": loguniform(0.003, 0.05),
+            "steepness": loguniform(0.3, 3),
+            "weight_decay": loguniform(1e-4, 0.3),
+        }
+    if family == "SoftTree":
+        return {
+            "depth": randint(least + 1, least + 6),
+            "learning_rate": loguniform(0.003, 0.05),
+            "weight_decay": loguniform(1e-4, 0.3),
+            "patience": [10, 20],
+        }
+    return {
+        "n_trees": [4, 8, 16],
+        "depth": randint(least + 1, least + 4),
+        "feature_fraction": uniform(0.25, 0.75),
+        "hidden_layers": [(64,), (256,), (64, 64), (128, 128), (256, 128)],
+        "dropout": uniform(0, 0.4),
+        "learning_rate": loguniform(0.001, 0.01),
+        "weight_decay": loguniform(1e-3, 0.3),
+    }
+
+
 @grovebench.hookimpl
 def grovebench_models() -> list[grovebench.Model]:
     return [
         grovebench.Model(
             name=name,
             build=partial(build, family),
+            search_space=partial(search_space, family),
             warm_up=partial(warm_up, family),
             problems=("binary", "multiclass", *["regression"] * has_regressor),
             devices=("cpu", "cuda"),

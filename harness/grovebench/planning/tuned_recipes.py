@@ -1,0 +1,61 @@
+"""The two rows that `--tune` adds for each model that has a search space."""
+
+import logging
+import pickle
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import cloudpickle
+
+from grovebench.contracts.errors import InputError, one_line
+from grovebench.contracts.metric import Metric
+from grovebench.planning.code_hash import source_files, sources_hash
+from grovebench.planning.hashing import digest
+from grovebench.planning.recipe import Recipe, Tuning, plugin_code, refuse_twin_labels
+from grovebench.registry import Registry
+from grovebench.scoring import TUNED_ENDINGS
+
+log = logging.getLogger("grovebench")
+
+
+def with_tuned_recipes(
+    recipes: Sequence[Recipe], n_trials: int, metrics: Mapping[str, str], registry: Registry
+) -> list[Recipe]:
+    """`metrics` names the metric for each problem."""
+    if untuned := [recipe.label for recipe in recipes if recipe.model.search_space is None]:
+        if len(untuned) == len(recipes):
+            raise InputError(f"--tune needs a search space, which {', '.join(untuned)} lacks")
+        log.warning("with no search space, these run untuned: %s", ", ".join(untuned))
+    pickled = {problem: _pickled(registry.metrics[name]) for problem, name in metrics.items()}
+    scoring = [
+        sources_hash(source_files(registry.metrics[name].score, sub_package_only=True))
+        for name in metrics.values()
+    ]
+    every = []
+    for recipe in recipes:
+        every.append(recipe)
+        if (space := recipe.model.search_space) is None:
+            continue
+        sources = source_files(space)
+        hook = registry.models.hooks.get(recipe.model.name)
+        code = plugin_code(space, recipe.model.version, sources, hook)
+        search = digest(recipe.hash, n_trials, code, scoring)
+        every += [
+            replace(
+                recipe,
+                label=recipe.label + ending,
+                hash=digest(search, ending),
+                sources={**recipe.sources, **sources},
+                tuning=Tuning(recipe, n_trials, position, pickled),
+            )
+            for position, ending in enumerate(TUNED_ENDINGS)
+        ]
+    refuse_twin_labels(every)
+    return every
+
+
+def _pickled(metric: Metric) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(metric))
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(f"cannot send {metric.name!r} to a worker: {one_line(error)}") from error
