@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test lint bench gpu-check publish
+.PHONY: install run test lint bench faults gpu-check publish
 
 install: $(INSTALLED)
 
@@ -25,6 +25,9 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/pytest tests/benchmarks/bench_*.py --benchmark-columns=min,median,max,rounds
+
+faults: $(INSTALLED)
+	KILL_MOMENTS=50 $(BIN)/pytest -n auto --maxprocesses 4 tests/faults
 
 # It installs nothing, since a GPU node often has no network.
 GPU_PYTHON ?= $(firstword $(wildcard $(BIN)/python) $(PYTHON))

@@ -4,6 +4,7 @@ import pickle
 import socket
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 import grovebench
 from grovebench.cli import main
 from support import SHARED, TOY_MODELS, TOY_TASKS
+from support.dask_processes import DaskProcesses
 from support.openml_server import OpenmlServer
 from support.results import write_results
 
@@ -104,6 +106,13 @@ def server():
     started = OpenmlServer()
     yield started
     started.stop()
+
+
+@pytest.fixture
+def dask(tmp_path):
+    """A scheduler with no workers yet."""
+    with closing(DaskProcesses(tmp_path / "cluster")) as processes:
+        yield processes
 
 
 @pytest.fixture(scope="session")

@@ -46,6 +46,23 @@ def test_the_python_example_runs():
     assert set(names["by_loss"].leaderboard["metric"]) == {"log_loss"}
 
 
+def test_the_tuning_example_runs():
+    [source] = blocks("tuning.md", "python")
+    exec(source, names := {})
+    assert list(names["run"].results["tune_finished"].dropna()) == [5] * 4
+
+
+def test_the_slurm_example_asks_for_one_worker_a_core():
+    """Its job script is all that can be had without SLURM."""
+    from dask_jobqueue.slurm import SLURMJob
+
+    [source] = blocks("clusters.md", "python")
+    settings = eval(f"dict({re.search(r'SLURMCluster[(](.*)[)] as', source)[1]})")
+    script = SLURMJob("tcp://127.0.0.1:8786", **settings).job_script()
+    assert "--cpus-per-task=8" in script
+    assert re.search(r"--nthreads 1 .*--nworkers 8", script)
+
+
 @pytest.mark.parametrize("page", ["soft-trees.md", "gcforest.md"])
 def test_a_models_examples_run(page):
     names = {}

@@ -2,6 +2,7 @@
 
 from grovebench.api import checks, load, run
 from grovebench.contracts.errors import InputError
+from grovebench.contracts.executor import Executor
 from grovebench.contracts.hooks import hookimpl
 from grovebench.contracts.metric import Metric
 from grovebench.contracts.model import Context, Model, Preprocessor
@@ -10,6 +11,7 @@ from grovebench.contracts.task import Split, Task
 
 __all__ = [
     "Context",
+    "Executor",
     "InputError",
     "Listing",
     "Metric",

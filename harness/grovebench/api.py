@@ -30,6 +30,9 @@ def run(
     memory_limit: str | None = None,
     plugins: Iterable[str | PathLike[str]] | str | PathLike[str] | None = None,
     openml_server: str | None = None,
+    shard: str | None = None,
+    executor: str | None = None,
+    address: str | None = None,
     retry_failed: bool = False,
     force: bool = False,
     progress: bool = True,
@@ -54,7 +57,8 @@ def run(
     every call unless it has a `version`. `target` and the arguments after it describe a data file.
 
     Raises:
-        InputError: Before any job starts, if an argument cannot be used.
+        InputError: Before any job starts, if an argument cannot be used. Later, if the
+            folder or the cluster is lost.
     """
     from grovebench.run_view import Run
     from grovebench.runner.execute import execute
@@ -93,6 +97,9 @@ def run(
         memory_limit=memory_limit,
         plugins=_several(plugins),
         openml_server=openml_server,
+        shard=shard,
+        executor=executor,
+        address=address,
         retry_failed=retry_failed,
         force=force,
         progress=progress,

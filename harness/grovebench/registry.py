@@ -14,6 +14,7 @@ import pluggy
 
 from grovebench.contracts import hooks
 from grovebench.contracts.errors import InputError, one_line
+from grovebench.contracts.executor import Executor
 from grovebench.contracts.metric import Metric
 from grovebench.contracts.model import Model, Preprocessor
 from grovebench.contracts.source import Source
@@ -22,19 +23,20 @@ from grovebench.plugin_files import PluginFile, forget_plugin_files, load_plugin
 log = logging.getLogger("grovebench")
 # Other plugins may have wrapped these libraries first, under the same obvious names.
 _YIELDING = ("grovebench:boosters", "grovebench:flaml")
-Item = TypeVar("Item", Model, Preprocessor, Source, Metric)
+Item = TypeVar("Item", Model, Preprocessor, Source, Metric, Executor)
 
 
 class Claims(Generic[Item]):
-    """The items of one kind by name, each with the plugin and the hook that gave it."""
+    """The items of one kind by name, each with its plugin, hook and any distribution."""
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self.items: dict[str, Item] = {}
         self.plugins: dict[str, str] = {}
+        self.distributions: dict[str, str] = {}
         self.hooks: dict[str, Callable[..., object]] = {}
 
-    def add(self, item: Item, hook: pluggy.HookImpl) -> None:
+    def add(self, item: Item, hook: pluggy.HookImpl, distribution: str) -> None:
         if item.name in self.items and hook.plugin_name in _YIELDING:
             return
         if item.name in self.items and self.plugins[item.name] not in _YIELDING:
@@ -45,6 +47,7 @@ class Claims(Generic[Item]):
         self.items[item.name] = item
         self.plugins[item.name] = hook.plugin_name
         self.hooks[item.name] = hook.function
+        self.distributions[item.name] = distribution
 
     def __getitem__(self, name: str) -> Item:
         if name not in self.items:
@@ -90,6 +93,10 @@ class Registry:
     def metrics(self) -> Claims[Metric]:
         return self._collect(Metric)
 
+    @cached_property
+    def executors(self) -> Claims[Executor]:
+        return self._collect(Executor)
+
     def _add_file(self, path: Path) -> None:
         if any(file.path == path.resolve() for file in self.files):
             return
@@ -118,7 +125,8 @@ class Registry:
             with self._running(hook.plugin_name):
                 items = _checked(hook.function(), contract)
             for item in items:
-                claims.add(item, hook)
+                is_file = hook.plugin_name in self._file_names
+                claims.add(item, hook, "" if is_file else hook.plugin_name.partition(":")[0])
         return claims
 
     @contextmanager

@@ -19,8 +19,7 @@ CONSTANT = "constant_"
 SPLIT = ["task", "split_hash", "repeat", "fold"]
 # A column of the results, if a job used a GPU's memory.
 GPU_MEMORY = "peak_gpu_memory_mb"
-# What follows a model's label in its two tuned rows, and the columns that only those rows fill.
-TUNED_ENDINGS = (" (tuned)", " (tuned + ensemble)")
+# The columns that only tuned rows fill.
 TUNE_BASE = "tune_base"
 TUNE_METRIC = "tune_metric"
 TUNE_TRIALS = "tune_trials"

@@ -1,9 +1,17 @@
-"""`many/iris` has a thousand splits. `large/N` is N tables of 40 MB."""
+"""`many/iris` has a thousand splits. `large/N` is N tables of 40 MB, and `million/rows` 800 MB.
+
+`small/N` is N tables of 100 rows.
+"""
+
+import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 
 import grovebench
+from grovebench.cluster import station
+from grovebench.execution.messages import Outcome
 
 
 def iris_with_many_splits():
@@ -22,20 +30,62 @@ def load_many(request):
 
 
 def list_large(request):
-    count = int(request.reference.removeprefix("large/"))
-    return [grovebench.Listing(reference=f"large/{at}", name=str(at)) for at in range(count)]
+    source, count = request.reference.split("/")
+    return [
+        grovebench.Listing(reference=f"{source}/{at}", name=str(at)) for at in range(int(count))
+    ]
 
 
 def load_large(request):
-    random = np.random.default_rng(int(request.reference.removeprefix("large/")))
-    features = pd.DataFrame(random.random((50_000, 100)))
+    source, number = request.reference.split("/")
+    size = (50_000, 100) if source == "large" else (100, 4)
+    features = pd.DataFrame(np.random.default_rng(int(number)).random(size))
     return grovebench.Task(features=features, target=features[0] > 0.5, problem="binary")
 
 
 @grovebench.hookimpl
 def grovebench_sources():
     iris = grovebench.Listing(reference="many/iris", name="iris")
+    rows = grovebench.Listing(reference="million/rows", name="rows")
     return [
         grovebench.Source(name="many", list_tasks=lambda request: [iris], load_task=load_many),
         grovebench.Source(name="large", list_tasks=list_large, load_task=load_large),
+        grovebench.Source(name="small", list_tasks=list_large, load_task=load_large),
+        grovebench.Source(
+            name="million", list_tasks=lambda request: [rows], load_task=load_million
+        ),
     ]
+
+
+def load_million(request):
+    features = pd.DataFrame(np.random.default_rng(0).random((100, 1_000_000)).T, copy=False)
+    return grovebench.Task(features=features, target=features[0] > 0.5, problem="binary")
+
+
+class Canned:
+    """A cluster whose workers answer at once, in the coordinator's own threads."""
+
+    def workers(self):
+        return {str(at): str(at) for at in range(16)}
+
+    def call(self, address, payload):
+        function, arguments = pickle.loads(payload).args
+        answer = None
+        if function is station.tell_versions:
+            answer = function(*arguments, None)
+        elif function is station.move_in:
+            answer = station.Host(
+                process="", place=address, machine="canned", cores=1, memory=2**50, gpus={}
+            )
+        elif function is station.carry_out:
+            job = arguments[1].job
+            random = np.random.default_rng([job.context.seed, int(job.recipe_hash, 16)])
+            shares = random.dirichlet([1] * job.context.n_classes, len(job.test_rows))
+            laps = dict.fromkeys(["preprocess_seconds", "fit_seconds", "predict_seconds"], 0.1)
+            answer = [Outcome(predicted=shares.argmax(1), probabilities=shares, **laps)]
+        return pickle.dumps(answer)
+
+
+@grovebench.hookimpl
+def grovebench_executors():
+    return [grovebench.Executor(name="canned", connect=lambda address: nullcontext(Canned()))]

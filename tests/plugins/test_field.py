@@ -50,7 +50,7 @@ def test_a_booster_splits_levels_as_sets(name):
     codes = random.integers(0, 30, 6000)
     table, labels = codes[:, None].astype(float), codes % 2
     table[::100] = np.nan
-    depth = "depth" if name == "lightgbm" else "max_depth"
+    depth = "depth" if name == "catboost" else "max_depth"
     small = {"n_estimators": 5, "learning_rate": 0.5, depth: 1}
     as_levels, as_numbers = (
         np.mean(
@@ -120,7 +120,7 @@ def test_flaml_gets_the_limit_the_metric_and_the_threads(metric):
 def test_a_missing_extra_is_listed_and_refused_with_its_command(cli, monkeypatch):
     find = metadata.distributions
     monkeypatch.setattr(
-        metadata, "distributions", lambda **by: () if by.get("name") == "catboost" else find(**by)
+        metadata, "distributions", lambda **by: () if by.get("name") == "lightgbm" else find(**by)
     )
     listed = " ".join(cli("list", "models").out.split())
     assert "pip install 'grovebench[lightgbm]'" in listed

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from grovebench.cli import shared
+from grovebench.contracts.executor import LOCAL_EXECUTOR
 from grovebench.contracts.task import PROBLEMS
 from grovebench.reporting.blocks import Grid, printable
 
@@ -15,13 +16,14 @@ class Kind(StrEnum):
     PREPROCESSORS = "preprocessors"
     SOURCES = "sources"
     METRICS = "metrics"
+    EXECUTORS = "executors"
     SUITES = "suites"
 
 
 def list_things(
     kind: Annotated[Kind, typer.Argument(help="What to list.")], plugins: shared.Plugins = None
 ) -> None:
-    """List the models, preprocessors, sources, metrics or suites."""
+    """List the models, preprocessors, sources, metrics, executors or suites."""
     from grovebench.planning.requirements import install_command, missing
     from grovebench.planning.suite import built_in_suites, read_suite
     from grovebench.registry import Registry
@@ -61,13 +63,15 @@ def list_things(
             rows = [
                 [item.name, item.description] for item in getattr(registry, kind).items.values()
             ]
+    if kind == Kind.EXECUTORS:
+        rows.append([LOCAL_EXECUTOR, "Worker processes on this machine; the default"])
     print_blocks([Grid([*header, "description"], sorted(rows))])
     # Below the table, which would wrap a command that is there to be copied.
-    if kind in (Kind.MODELS,):
+    if kind in (Kind.MODELS, Kind.EXECUTORS):
         claims = getattr(registry, kind)
         for name, item in sorted(claims.items.items()):
             if absent := missing(item.requires):
-                command = install_command(name, claims.plugins[name], absent)
+                command = install_command(name, claims.distributions[name], absent)
                 print(printable(f"{name} is not installed: {command}"))
 
 

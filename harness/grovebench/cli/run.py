@@ -57,6 +57,15 @@ def run(
     ] = None,
     plugins: shared.Plugins = None,
     openml_server: shared.OpenmlServer = None,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Only the Ith of N shares, counted from 1.")
+    ] = None,
+    executor: Annotated[
+        str | None, Option(metavar="NAME", help="Run the jobs on a cluster, such as by dask.")
+    ] = None,
+    address: Annotated[
+        str | None, Option(metavar="URL", help="The cluster's address: tcp://HOST:PORT.")
+    ] = None,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Run failed jobs again.")] = False,
     force: Annotated[bool, Option("--force", help="Run finished jobs again too.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what would run.")] = False,
@@ -96,6 +105,9 @@ def run(
         memory_limit=memory_limit,
         plugins=plugins or (),
         openml_server=openml_server,
+        shard=shard,
+        executor=executor,
+        address=address,
         retry_failed=retry_failed,
         force=force,
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import pluggy
 
+from grovebench.contracts.executor import Executor
 from grovebench.contracts.metric import Metric
 from grovebench.contracts.model import Model, Preprocessor
 from grovebench.contracts.source import Source
@@ -34,4 +35,10 @@ def grovebench_sources() -> Iterable[Source]:
 @hookspec
 def grovebench_metrics() -> Iterable[Metric]:
     """The metrics that this plugin adds."""
+    return ()
+
+
+@hookspec
+def grovebench_executors() -> Iterable[Executor]:
+    """The ways to reach other machines that this plugin adds. Provisional."""
     return ()

@@ -15,7 +15,7 @@ from grovebench.execution.clock import timed
 from grovebench.execution.messages import Assignment, Errand, Outcome
 from grovebench.execution.meter import Meter
 from grovebench.execution.process_state import ProcessState, freeze_libraries
-from grovebench.execution.rows import categorical_positions, take_rows
+from grovebench.execution.rows import categorical_positions
 
 
 class Fitter:
@@ -29,23 +29,26 @@ class Fitter:
     def run(
         self,
         job: Assignment,
-        features: pd.DataFrame,
+        frames: list[pd.DataFrame],
         meter: Meter,
         on_fitted: Callable[[Any, Any], None] | None = None,
     ) -> Outcome:
-        """`on_fitted` gets the transformer and the estimator, which are otherwise let go."""
+        """`frames` has the job's parts, and is emptied as they are used, to free their memory.
+
+        `on_fitted` gets the transformer and the estimator, which are otherwise let go.
+        """
         # Unpickled for each job, so that an estimator in a closure starts unfitted.
         model, preprocessor, parameters = pickle.loads(job.pickled_recipe)
         in_search = job.pickled_parameters is not None
         if job.pickled_parameters is not None:
             parameters |= pickle.loads(job.pickled_parameters)
-        context = replace(job.context, categorical=categorical_positions(features))
+        context = replace(job.context, categorical=categorical_positions(frames[0]))
         device = context.device
         gpu.start(device)
         self._reset(context)
         transformer = preprocessor.build(context)
         self._freeze_new_libraries()
-        train, *frames = take_rows(features, job.parts)
+        train = frames.pop(0)
         with meter.on_clock("preprocessing"):
             train, preprocessing = timed(
                 device, transformer.fit_transform, train, job.train_target.copy()
@@ -75,7 +78,9 @@ class Fitter:
             validation=answers[0] if in_search else None,
             preprocess_seconds=preprocessing.seconds,
             fit_seconds=fitting.seconds,
-            cpu_seconds=sum(part.cpu_seconds or 0 for part in (preprocessing, fitting, *answers)),
+            cpu_seconds=preprocessing.cpu_seconds
+            + fitting.cpu_seconds
+            + sum(answer.cpu_seconds or 0 for answer in answers),
             peak_gpu_memory=peak_gpu_memory(),
         )
 

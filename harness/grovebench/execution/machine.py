@@ -19,9 +19,17 @@ _MEMORY_SHARE = 0.8
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
+def usable_cores() -> int:
+    return int(joblib.cpu_count())  # heeds affinity and container quotas
+
+
+def usable_memory() -> int:
+    return min([psutil.virtual_memory().total, *_cgroup_memory_limits()])
+
+
 def fit_workers(workers: int | None, threads: int) -> int:
     """As many of the wanted workers as have `threads` cores each."""
-    cores = int(joblib.cpu_count())  # heeds affinity and container quotas
+    cores = usable_cores()
     if threads > cores:
         raise InputError(f"--threads {threads} is more than the {cores} cores available")
     if workers is None:
@@ -37,8 +45,7 @@ def fit_workers(workers: int | None, threads: int) -> int:
 
 def default_memory_limit(workers: int) -> int:
     """An equal share for each worker, so that runaway models leave the machine usable."""
-    usable = min([psutil.virtual_memory().total, *_cgroup_memory_limits()])
-    return int(usable * _MEMORY_SHARE / workers)
+    return int(usable_memory() * _MEMORY_SHARE / workers)
 
 
 def _cgroup_memory_limits() -> list[int]:

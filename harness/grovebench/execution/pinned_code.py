@@ -23,10 +23,12 @@ class PinnedCode:
     Attributes:
         plugin_files: The `--plugin` files by module name. Each is imported only for a job that
             refers to it, so that one file's fault costs no other model.
+        folders: Where the user's files were written out, if they came from another machine.
     """
 
     sources: Mapping[Path, bytes]
     plugin_files: Mapping[str, Path]
+    folders: Sequence[Path] = ()
 
     @classmethod
     def of(cls, recipes: Sequence[Recipe], files: Sequence[PluginFile]) -> PinnedCode:

@@ -3,17 +3,23 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from types import TracebackType
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import pandas as pd
 
-from grovebench.execution.messages import Outcome
+from grovebench.execution.messages import Assignment, Outcome
 from grovebench.execution.supervisor import Supervisor
 
-Callback = Callable[[list[Outcome]], None]
+# It gets the outcomes of an order, and the machine that it ran on.
+Callback = Callable[[list[Outcome], str], None]
 
 
 class Order(Protocol):
+    n_outcomes: ClassVar[int]
+
+    @property
+    def job(self) -> Assignment: ...
+
     def run(
         self, supervisor: Supervisor, features: pd.DataFrame, data_hash: str
     ) -> list[Outcome]: ...
@@ -25,7 +31,8 @@ class Pool:
     That keeps it from taking a core from a job on the clock. Callbacks run in the caller's thread.
     """
 
-    def __init__(self, supervisors: Sequence[Supervisor]) -> None:
+    def __init__(self, supervisors: Sequence[Supervisor], machine: str) -> None:
+        self._machine = machine
         self._supervisors = supervisors
         self._idle = list(reversed(supervisors))
         self._threads = ThreadPoolExecutor(len(supervisors))
@@ -44,7 +51,7 @@ class Pool:
     def _collect(self, futures: set[Future[list[Outcome]]]) -> None:
         for future in futures:
             supervisor, on_end = self._running[future]
-            on_end(future.result())
+            on_end(future.result(), self._machine)
             del self._running[future]
             self._idle.append(supervisor)
 

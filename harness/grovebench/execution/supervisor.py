@@ -6,8 +6,10 @@ import pandas as pd
 
 from grovebench.execution.messages import Assignment, Errand, Outcome
 from grovebench.execution.pinned_code import PinnedCode
+from grovebench.execution.streaming import send_rows
 from grovebench.execution.watch import Watch
 from grovebench.execution.worker_process import WorkerProcess
+from grovebench.planning.table import is_large
 
 
 class Supervisor:
@@ -21,7 +23,7 @@ class Supervisor:
         self._lock = threading.Lock()
 
     def run(self, job: Assignment | Errand, features: pd.DataFrame, data_hash: str) -> Outcome:
-        """Block until the job ends, in whatever way. The features travel once a worker."""
+        """Block until the job ends, in whatever way. A small table travels once a worker."""
         if self._worker is not None and not self._worker.alive:
             self.close()
         is_new = self._worker is None
@@ -32,9 +34,12 @@ class Supervisor:
                 worker.connection.send(self._code)
             if data_hash != self._held_data:
                 worker.connection.send(None)
-                worker.connection.send(features)
+                if not is_large(features):
+                    worker.connection.send(features)
                 self._held_data = data_hash
             worker.connection.send(job)
+            if is_large(features) and isinstance(job, Assignment):
+                send_rows(worker.connection, features, job.parts)
             outcome = watch.until_the_end()
         except (EOFError, OSError):
             outcome = Outcome(status="crashed", error=worker.wait_for_end(), worker_reusable=False)
@@ -69,5 +74,5 @@ class Supervisor:
         with self._lock:
             if self._stopped:
                 raise InterruptedError
-            self._worker = WorkerProcess(self._threads, self._gpu)
+            self._worker = WorkerProcess(self._threads, self._gpu, self._code.folders)
             return self._worker

@@ -20,6 +20,8 @@ from grovebench.execution.messages import Assignment, Errand, Outcome
 from grovebench.execution.meter import Meter
 from grovebench.execution.pinned_code import PinnedCode
 from grovebench.execution.process_state import GlobalSettings, left_something_running
+from grovebench.execution.rows import take_rows
+from grovebench.execution.streaming import receive_rows
 
 # Limits count what a job adds, so memory that jobs leave behind needs a bound of its own.
 _MOST_LEAKED = 256 * 2**20
@@ -45,13 +47,18 @@ class JobLoop:
 
     def _attempt(self, job: Assignment | Errand) -> Outcome:
         meter = Meter(job.context, self._connection.send)
+        frames = []
+        if self._features is None and isinstance(job, Assignment):
+            frames = receive_rows(self._connection, job.parts)
         meter.set_up("setting up")
         threads_before = set(threading.enumerate())
         try:
             if isinstance(job, Errand):
                 outcome = self._fitter.run_errand(job, meter)
             else:
-                outcome = self._fitter.run(job, self._features, meter)
+                outcome = self._fitter.run(
+                    job, frames or take_rows(self._features, job.parts), meter
+                )
         except MemoryError as error:
             outcome = _failure("memory", one_line(error))
         except BadAnswerError as error:
@@ -60,6 +67,7 @@ class JobLoop:
             place = traceback.extract_tb(error.__traceback__)[-1]
             where = f"{Path(place.filename).name}, line {place.lineno}"
             outcome = _failure("failed", f"{one_line(error)} ({where})")
+        frames.clear()
         meter.set_up("cleaning up")
         outcome.peak_memory = meter.peak_memory
         self._leaked += memory.settle() - meter.floor

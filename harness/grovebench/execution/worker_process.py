@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -32,14 +33,17 @@ _KEPT_OUTPUT = 8192
 class WorkerProcess:
     """A plain subprocess: `multiprocessing` would run an unguarded main script over again."""
 
-    def __init__(self, threads: int, gpu: str) -> None:
+    def __init__(self, threads: int, gpu: str, folders: Sequence[Path]) -> None:
+        search_path = [str(folder.absolute()) for folder in (*folders, *map(Path, sys.path))]
         environment = {
             **os.environ,
             **dict.fromkeys(_THREAD_VARIABLES, str(threads)),
             "CUDA_VISIBLE_DEVICES": gpu,
             "PYTHONHASHSEED": "0",
-            "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
+            "PYTHONPATH": os.pathsep.join(search_path),
         }
+        # Dask sets it for its own workers, and it slows a model that allocates much.
+        environment.pop("MALLOC_TRIM_THRESHOLD_", None)
         jobs, far_jobs = socket.socketpair()
         self._lifeline, far_lifeline = socket.socketpair()
         self.output_descriptor, far_output = os.pipe()

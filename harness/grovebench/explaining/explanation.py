@@ -59,7 +59,7 @@ def _study(
     if not np.isfinite(whole_score):
         raise InputError(f"{job.recipe.label} has no {metric.name} on this split; give --metric")
     train_rows, test_rows = table.splits[0].shuffled(job.seed)
-    train, test = take_rows(table.features, train_rows, test_rows)
+    train, test = take_rows(table.features, [train_rows, test_rows])
     present = np.unique(table.target[train_rows])
     classes = [str(table.classes[code]) for code in present] if table.classes else []
 

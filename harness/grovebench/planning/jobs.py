@@ -42,6 +42,7 @@ class TaskSummary:
     shape: tuple[int, ...] | None
     split_hashes: tuple[str, ...]
     origin: str
+    work_a_row: int
 
     @classmethod
     def of(cls, table: Table, reference: str, name: str) -> "TaskSummary":
@@ -53,6 +54,7 @@ class TaskSummary:
             shape=table.shape,
             split_hashes=tuple(split.hash for split in table.splits),
             origin=table.origin,
+            work_a_row=table.features.shape[1] * max(1, len(table.classes) - 1),
         )
 
     @cached_property
@@ -84,7 +86,6 @@ class Job:
 def jobs_of(
     task: TaskSummary, table: Table, recipes: Sequence[Recipe], settings: Settings
 ) -> Iterator[Job]:
-    """Split by split, so that a run which is cut short still has whole splits to rank."""
     variants = [settings.variant(recipe, task.problem) for recipe in recipes]
     uses: Counter[str] = Counter()
     for index, split in enumerate(table.splits[: settings.folds]):

@@ -8,6 +8,7 @@ from grovebench.contracts.source import Listing
 from grovebench.planning.catalog import Catalog, TaskUnavailableError
 from grovebench.planning.jobs import Job, Settings, TaskSummary, jobs_of
 from grovebench.planning.recipe import Recipe
+from grovebench.planning.shards import Shard
 from grovebench.planning.table import Table
 
 log = logging.getLogger("grovebench")
@@ -35,10 +36,11 @@ def make_plan(
     settings: Settings,
     *,
     download: bool = True,
+    shard: Shard | None = None,
 ) -> Plan:
     plan = Plan()
     first_with_data: dict[str, str] = {}
-    for reference in references:
+    for position, reference in enumerate(references):
         name = catalog.names[reference]
         try:
             if not download and (listing := catalog.look_up(reference)).needs_download:
@@ -55,7 +57,8 @@ def make_plan(
             log.warning("the tasks %s and %s hold the same data, which counts twice", twin, name)
         task = TaskSummary.of(table, reference, catalog.listings[reference].name)
         plan.tasks.append(task)
-        plan.jobs.extend(jobs_of(task, table, recipes, settings))
+        jobs = list(jobs_of(task, table, recipes, settings))
+        plan.jobs += shard.share(jobs, position) if shard else jobs
         del table  # or two tables would be held while the next one loads
     return plan
 

@@ -21,7 +21,7 @@ from grovebench.planning.hashing import digest
 from grovebench.planning.import_path import model_from_import_path
 from grovebench.planning.model_text import ModelText, parse_model_text
 from grovebench.planning.parameters import parameter_misfit
-from grovebench.planning.requirements import install_command, missing
+from grovebench.planning.requirements import require_installed
 from grovebench.registry import Registry
 
 log = logging.getLogger("grovebench")
@@ -55,6 +55,7 @@ class Recipe:
     pickled: bytes
     sources: Mapping[Path, bytes]
     misfits: Mapping[str, str]
+    plugin_distributions: tuple[str, ...]
     tuning: Tuning | None = None
 
     def why_unsupported(self, problem: str, device: str) -> str | None:
@@ -107,9 +108,8 @@ def _resolve(given: str | Model, registry: Registry) -> Recipe:
             code = plugin_code(
                 model.build, model.version, sources, registry.models.hooks[model.name]
             )
-    if absent := missing(model.requires):
-        command = install_command(model.name, registry.models.plugins.get(model.name, ""), absent)
-        raise InputError(f"the model {model.name!r} needs {', '.join(absent)}: {command}")
+    home = registry.models.distributions.get(model.name, "")
+    require_installed("model", model.name, home, model.requires)
     preprocessor = registry.preprocessors[text.preprocessor or model.preprocessor]
     its_sources = source_files(preprocessor.build)
     identity = digest(
@@ -145,6 +145,9 @@ def _resolve(given: str | Model, registry: Registry) -> Recipe:
         pickled=pickled,
         sources={**sources, **its_sources},
         misfits=misfits,
+        plugin_distributions=tuple(
+            filter(None, [home, registry.preprocessors.distributions[preprocessor.name]])
+        ),
     )
 
 

@@ -14,6 +14,7 @@ from grovebench.planning.hashing import digest
 from grovebench.planning.protocol import Protocol
 from grovebench.planning.splits import FixedSplit, default_splits, fix_splits, protocol_splits
 
+_LARGE_CELLS = 2**23
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
 
@@ -75,13 +76,18 @@ def canonical_table(task: Task, protocol: Protocol | None = None) -> Table:
     )
 
 
+def is_large(features: pd.DataFrame) -> bool:
+    return bool(features.size >= _LARGE_CELLS)
+
+
 def _features(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.empty:
         raise ValueError(f"the table has {frame.shape[0]} rows and {frame.shape[1]} features")
     columns = {str(name): _column(column) for name, column in frame.items()}
     if len(columns) != frame.shape[1]:
         raise ValueError("two columns have the same name")
-    return pd.DataFrame(columns)
+    # In one block, a small table's rows are quicker to take. A large one is not worth the copy.
+    return pd.DataFrame(columns, copy=not is_large(frame))
 
 
 def _column(column: pd.Series) -> Any:

@@ -4,6 +4,7 @@ import logging
 import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import cloudpickle
 
@@ -13,9 +14,9 @@ from grovebench.planning.code_hash import source_files, sources_hash
 from grovebench.planning.hashing import digest
 from grovebench.planning.recipe import Recipe, Tuning, plugin_code, refuse_twin_labels
 from grovebench.registry import Registry
-from grovebench.scoring import TUNED_ENDINGS
 
 log = logging.getLogger("grovebench")
+TUNED_ENDINGS = (" (tuned)", " (tuned + ensemble)")
 
 
 def with_tuned_recipes(
@@ -27,10 +28,9 @@ def with_tuned_recipes(
             raise InputError(f"--tune needs a search space, which {', '.join(untuned)} lacks")
         log.warning("with no search space, these run untuned: %s", ", ".join(untuned))
     pickled = {problem: _pickled(registry.metrics[name]) for problem, name in metrics.items()}
-    scoring = [
-        sources_hash(source_files(registry.metrics[name].score, sub_package_only=True))
-        for name in metrics.values()
-    ]
+    scoring: dict[Path, bytes] = {}
+    for name in metrics.values():
+        scoring |= source_files(registry.metrics[name].score, sub_package_only=True)
     every = []
     for recipe in recipes:
         every.append(recipe)
@@ -39,13 +39,13 @@ def with_tuned_recipes(
         sources = source_files(space)
         hook = registry.models.hooks.get(recipe.model.name)
         code = plugin_code(space, recipe.model.version, sources, hook)
-        search = digest(recipe.hash, n_trials, code, scoring)
+        search = digest(recipe.hash, n_trials, code, sources_hash(scoring))
         every += [
             replace(
                 recipe,
                 label=recipe.label + ending,
                 hash=digest(search, ending),
-                sources={**recipe.sources, **sources},
+                sources={**recipe.sources, **sources, **scoring},
                 tuning=Tuning(recipe, n_trials, position, pickled),
             )
             for position, ending in enumerate(TUNED_ENDINGS)

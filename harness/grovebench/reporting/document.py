@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from grovebench.planning.catalog import distinct_names
+from grovebench.planning.shards import shard_notes
 from grovebench.ranking.leaderboard import Board, Leaderboard
 from grovebench.reporting import boards, findings
 from grovebench.reporting.blocks import Block, Bullets, Code, Heading, Paragraph, counted
@@ -72,6 +73,7 @@ def for_terminal(record: Record, leaderboard: Leaderboard) -> list[Block]:
 
 def notes_on(record: Record, leaderboard: Leaderboard) -> list[str]:
     notes = [*record.remarks, *leaderboard.notes]
+    notes += shard_notes((command.command, command.seed) for command in record.facts.commands)
     if waiting := record.facts.jobs_not_run:
         notes.append(f"The run is unfinished, with {counted(waiting, 'job')} still to do.")
     return notes
@@ -115,7 +117,7 @@ def _how_to_reproduce(record: Record) -> list[Block]:
     if not commands:
         return []
     settings = dict.fromkeys(
-        f"{counted(command.workers, 'worker')} of {counted(command.threads, 'thread')}, "
+        f"{_workers(command.workers)} of {counted(command.threads, 'thread')}, "
         f"seed {command.seed}, {command.time_limit:g} s and {command.memory_limit_mb:,} MiB a job"
         for command in commands
     )
@@ -129,6 +131,10 @@ def _how_to_reproduce(record: Record) -> list[Block]:
         Paragraph(f"Software: {', '.join(packages)}."),
         Paragraph("grovebench report recomputes every table and figure from results.csv."),
     ]
+
+
+def _workers(count: int) -> str:
+    return counted(count, "worker") if count else "cluster workers"
 
 
 def _timing(record: Record, board: Board) -> list[Block]:

@@ -13,6 +13,7 @@ from grovebench.execution.machine import describe_machine
 from grovebench.execution.messages import Outcome
 from grovebench.planning.jobs import Job, Settings
 from grovebench.planning.limits import MIB
+from grovebench.planning.tuned_recipes import TUNED_ENDINGS
 from grovebench.reporting.blocks import counted
 from grovebench.runner.preparation import Prepared
 from grovebench.scoring import (
@@ -22,7 +23,6 @@ from grovebench.scoring import (
     TUNE_METRIC,
     TUNE_PARAMETERS,
     TUNE_TRIALS,
-    TUNED_ENDINGS,
 )
 from grovebench.store.database import Database, Result
 from grovebench.store.record import Command, TaskFacts
@@ -102,7 +102,7 @@ def _command(run: Prepared) -> Command:
     return Command(
         command=run.options.command_line(),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
-        workers=run.workers,
+        workers=0 if run.executor else run.workers,
         threads=run.settings.threads,
         seed=run.settings.seed,
         time_limit=run.settings.time_limit,

@@ -10,6 +10,7 @@ from grovebench.contracts.errors import InputError
 from grovebench.execution.assignments import assign, predictions_of
 from grovebench.execution.fitting import Fitter
 from grovebench.execution.meter import Meter
+from grovebench.execution.rows import take_rows
 from grovebench.planning.jobs import Job
 from grovebench.reporting.blocks import printable
 from grovebench.runner.execute import Finished
@@ -48,6 +49,7 @@ def _debug_command(run: Prepared, job: Job) -> str:
         device=job.device,
         workers=None,
         tune=None,
+        shard=None,
     )
     return alone.command_line("--debug", "--split", str(job.split_index))
 
@@ -83,7 +85,9 @@ def fit_here(
     assignment = assign(job, table, run.settings)
     unwatched = Meter(assignment.context, announce=lambda allowance: None)
     try:
-        outcome = fitter.run(assignment, table.features, unwatched, on_fitted)
+        outcome = fitter.run(
+            assignment, take_rows(table.features, assignment.parts), unwatched, on_fitted
+        )
     except (Exception, SystemExit):
         traceback.print_exc()
         return None

@@ -25,19 +25,21 @@ def describe_plan(run: Prepared) -> list[Block]:
         n_splits = min(filter(None, [listing.n_splits, run.settings.folds]), default=0)
         planned[listing.reference] = due[listing.reference] = n_splits * jobs_a_split
         states[listing.reference] = "to download" + ("" if n_splits else "; splits unknown")
+        states[listing.reference] += "; all shards counted" * bool(run.options.shard)
     rows = [
         [name, reference, states[reference], str(planned[reference]), str(due[reference])]
         for reference, name in run.catalog.names.items()
         if reference in states
     ]
     settings = run.settings
+    workers = "cluster workers" if run.executor else counted(run.workers, "worker")
     return [
         Heading(f"Dry run of {run.suite.name}", level=1),
         Grid(["task", "reference", "problem", "jobs", "to run"], rows, numeric=range(3, 5)),
         Paragraph(f"Models: {', '.join(recipe.label for recipe in run.recipes)}"),
         Paragraph(
             f"{counted(due.total(), 'job')} to run, {planned.total() - due.total():,} already "
-            f"done, in {run.folder}, on {counted(run.workers, 'worker')} of "
+            f"done, in {run.folder}, on {workers} of "
             f"{counted(settings.threads, 'thread')}."
         ),
     ]

@@ -12,7 +12,16 @@ from grovebench.planning import file_options
 
 _FLAGS = {"models": "-m", "tasks": "--task", "plugins": "--plugin"}
 # They do not change what the command, run afresh, would give.
-_NOT_RECORDED = ("suite", "data_file", "out", "retry_failed", "force", "progress")
+_NOT_RECORDED = (
+    "suite",
+    "data_file",
+    "out",
+    "retry_failed",
+    "force",
+    "progress",
+    "executor",
+    "address",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +42,9 @@ class Options:
     memory_limit: str | None = None
     plugins: Sequence[str | PathLike[str]] = ()
     openml_server: str | None = None
+    shard: str | None = None
+    executor: str | None = None
+    address: str | None = None
     retry_failed: bool = False
     force: bool = False
     progress: bool = True

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import pandas as pd
 
@@ -15,6 +16,7 @@ from grovebench.tuning.search import Search
 
 @dataclass(frozen=True)
 class Fit:
+    n_outcomes: ClassVar[int] = 1
     job: Assignment
 
     def run(self, supervisor: Supervisor, features: pd.DataFrame, data_hash: str) -> list[Outcome]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grovebench.contracts.errors import InputError, require_among
+from grovebench.contracts.executor import LOCAL_EXECUTOR, Executor
 from grovebench.contracts.model import DEVICES
 from grovebench.execution import machine
 from grovebench.planning import limits
@@ -14,6 +15,8 @@ from grovebench.planning.jobs import Job, Settings
 from grovebench.planning.metric_choice import check_metric_applies, choose_metrics
 from grovebench.planning.plan import Plan, make_plan
 from grovebench.planning.recipe import Recipe, resolve_recipes
+from grovebench.planning.requirements import require_installed
+from grovebench.planning.shards import Shard
 from grovebench.planning.suite import DEFAULT_SUITE, Suite, find_suite
 from grovebench.planning.tuned_recipes import with_tuned_recipes
 from grovebench.registry import Registry
@@ -38,6 +41,7 @@ class Prepared:
     settings: Settings
     workers: int
     gpus: Mapping[str, str]
+    executor: Executor | None
     plan: Plan
 
     def jobs_to_run(self, endings: Mapping[str, tuple[str, int]]) -> list[Job]:
@@ -58,7 +62,8 @@ def prepare(
     options: Options, *, download: bool = True, stores: bool = True, one_task: bool = False
 ) -> Prepared:
     suite = find_suite(options.suite, options.about_file)
-    folder = Path(options.out or suite.default_folder)
+    shard = None if options.shard is None else Shard.parse(options.shard)
+    folder = Path(options.out or f"{suite.default_folder}{shard.folder_ending if shard else ''}")
     if stores:
         check_usable_for_run(folder)
     registry = Registry(options.plugins)
@@ -66,14 +71,16 @@ def prepare(
     known = {name: facts.problems for name, facts in registered_metrics(registry).items()}
     threads = limits.whole_number("--threads", options.threads)
     wanted = None if options.workers is None else limits.whole_number("--workers", options.workers)
-    workers = machine.fit_workers(wanted, threads)
+    executor = _executor(options, registry)
+    # A cluster's cores and GPUs are looked at as its workers join.
+    workers = machine.fit_workers(None, 1) if executor else machine.fit_workers(wanted, threads)
     settings = _settings(options, suite, choose_metrics(metric, known), threads, workers)
     models = options.models or suite.models or find_suite(DEFAULT_SUITE).models
     recipes = resolve_recipes(models, registry)
     if options.tune is not None:
         n_trials = limits.whole_number("--tune", options.tune)
         recipes = with_tuned_recipes(recipes, n_trials, settings.metrics, registry)
-    gpus = machine.find_gpus() if "cuda" in settings.devices else {}
+    gpus = machine.find_gpus() if "cuda" in settings.devices and not executor else {}
 
     catalog = Catalog(suite, registry, source_options(options.openml_server))
     selected = catalog.select(options.tasks)
@@ -83,7 +90,7 @@ def prepare(
             f"such as {catalog.names[selected[0]]}"
         )
     with closing(track_tasks(selected, options.progress)) as references:
-        plan = make_plan(catalog, references, recipes, settings, download=download)
+        plan = make_plan(catalog, references, recipes, settings, download=download, shard=shard)
     if not plan.not_downloaded:
         problems = {task.problem for task in plan.tasks}
         check_metric_applies(metric, settings.metrics, problems)
@@ -101,8 +108,21 @@ def prepare(
         settings=settings,
         workers=workers,
         gpus=gpus,
+        executor=executor,
         plan=plan,
     )
+
+
+def _executor(options: Options, registry: Registry) -> Executor | None:
+    """None for this machine."""
+    if options.executor in (None, LOCAL_EXECUTOR):
+        if options.address is not None:
+            raise InputError("--address needs an --executor, such as --executor dask")
+        return None
+    executor = registry.executors[str(options.executor)]
+    home = registry.executors.distributions[executor.name]
+    require_installed("executor", executor.name, home, executor.requires)
+    return executor
 
 
 def _settings(

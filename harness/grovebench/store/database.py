@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grovebench.contracts.errors import InputError
+from grovebench.contracts.errors import InputError, one_line
 from grovebench.planning.jobs import Job, TaskSummary
 from grovebench.scoring import GPU_MEMORY, TUNE_BASE, Predictions
 from grovebench.store.record import FORMAT_VERSION, RunFacts, refuse_newer_format
@@ -46,6 +46,17 @@ _MIGRATIONS = {
         job TEXT PRIMARY KEY, tune_base TEXT, tune_metric TEXT, tune_trials INTEGER,
         tune_finished INTEGER, tune_parameters TEXT
     )""",
+}
+_NO_ROOM = "; the disk may be full. Finished jobs are kept, and the same command resumes"
+_NO_ACCESS = "; check that you may write to the file and its folder"
+_DAMAGE = "; it is left as it is. Move it away, and report can still read the folder's results.csv"
+_ADVICE = {
+    sqlite3.SQLITE_FULL: _NO_ROOM,
+    sqlite3.SQLITE_IOERR: _NO_ROOM,
+    sqlite3.SQLITE_READONLY: _NO_ACCESS,
+    sqlite3.SQLITE_CANTOPEN: _NO_ACCESS,
+    sqlite3.SQLITE_CORRUPT: _DAMAGE,
+    sqlite3.SQLITE_NOTADB: _DAMAGE,
 }
 _RESULT_FIELDS = ("job", *FIXED_COLUMNS, "memory_limit", "scores", "details")
 _ADD_RESULT = (
@@ -98,9 +109,14 @@ class Database:
             f"SELECT {', '.join(f'results.{name}' for name in names)} "
             "FROM plan JOIN results USING (job) ORDER BY plan.rowid"
         )
-        table = pd.DataFrame(rows, columns=names).astype(FIXED_COLUMNS)
-        scores = pd.DataFrame([json.loads(text) for text in table.pop("scores")], dtype=float)
-        return self._with_searches(pd.concat([table, scores], axis=1))
+        try:
+            table = pd.DataFrame(rows, columns=names).astype(FIXED_COLUMNS)
+            scores = pd.DataFrame([json.loads(text) for text in table.pop("scores")], dtype=float)
+            return self._with_searches(pd.concat([table, scores], axis=1))
+        except InputError:
+            raise
+        except (ValueError, TypeError, AttributeError) as error:
+            raise InputError(f"{self.path} is damaged: {one_line(error)}") from error
 
     def _with_searches(self, results: pd.DataFrame) -> pd.DataFrame:
         names = ["job", *TUNING_COLUMNS]
@@ -117,6 +133,15 @@ class Database:
         """The status and memory limit of every stored job, shown or not."""
         rows = self._select("SELECT job, status, memory_limit FROM results")
         return {job: (status, memory_limit) for job, status, memory_limit in rows}
+
+    def paces(self) -> dict[str, float]:
+        """Each model's seconds for a training row, over its finished jobs."""
+        return dict(
+            self._select(
+                "SELECT model, total(preprocess_seconds + fit_seconds + predict_seconds) "
+                "/ max(total(n_train), 1) FROM results WHERE status = 'ok' GROUP BY model"
+            )
+        )
 
     def planned_tasks(self) -> set[str]:
         return {reference for (reference,) in self._select("SELECT DISTINCT task_ref FROM plan")}
@@ -219,12 +244,20 @@ class Database:
                 cursor.execute("UPDATE results SET scores = ? WHERE job = ?", (merged, job))
 
     def _check_format(self, create: bool) -> None:
+        self._select("PRAGMA trusted_schema = OFF")
         if create and not self._select("SELECT 1 FROM sqlite_master"):
             with self._explained():
                 self._connection.executescript(_SCHEMA)
         if self._select("PRAGMA application_id") != [(_APPLICATION_ID,)]:
             raise InputError(f"{self.path} is not a grovebench database")
         refuse_newer_format(self._format(), self.path)
+        # A view or a trigger would be a stranger's program, and so would a virtual table.
+        foreign = "type NOT IN ('table', 'index') OR NOT rootpage"
+        for (name,) in self._select(f"SELECT name FROM sqlite_master WHERE {foreign}"):
+            raise InputError(f"{self.path} holds {name!r}, which grovebench did not write")
+        # Writing to a damaged file could spread the damage to rows that can still be saved.
+        if create and (findings := self._select("PRAGMA quick_check(1)")) != [("ok",)]:
+            raise InputError(f"{self.path} is damaged: {' '.join(findings[0][0].split())}")
         while create and (old := self._format()) < FORMAT_VERSION:
             if old not in _MIGRATIONS:
                 raise InputError(f"{self.path} is damaged: there is no format {old}")
@@ -250,7 +283,8 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            raise InputError(f"cannot use {self.path}: {error}") from error
+            advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")
+            raise InputError(f"cannot use {self.path}: {error}{advice}") from error
 
 
 def _plan_row(job: Job) -> tuple[str, ...]:

@@ -48,6 +48,12 @@ def check_usable_for_run(folder: Path) -> None:
                 f"{folder} has a {name} but no {FILE_NAME}, and a run would overwrite it; "
                 "choose another --out"
             )
+        # SQLite would take an empty file for a new database.
+        if (folder / name).exists() and not (folder / FILE_NAME).stat().st_size:
+            raise InputError(
+                f"{folder / FILE_NAME} is empty, and a run would overwrite the {name} beside it; "
+                "choose another --out"
+            )
 
 
 def check_usable_for_report(folder: Path) -> None:
@@ -140,8 +146,12 @@ def write_files(folder: Path, contents: Mapping[str, bytes]) -> None:
             if content:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 draft = file.with_name(f".{file.name}.draft")
-                draft.write_bytes(content)
-                draft.replace(file)
+                draft.unlink(missing_ok=True)  # it might be a link to another file
+                try:
+                    draft.write_bytes(content)
+                    draft.replace(file)
+                finally:
+                    draft.unlink(missing_ok=True)
             else:
                 file.unlink(missing_ok=True)
 

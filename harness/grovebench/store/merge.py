@@ -74,6 +74,10 @@ def _told_apart(
 def _matching_task(rows: pd.DataFrame, earlier: pd.DataFrame) -> str | None:
     same_data = earlier[earlier["data_hash"] == rows["data_hash"].iloc[0]]
     matches = same_data[same_data["split_hash"].isin(rows["split_hash"])]
+    if matches.empty:  # as between shards, which share the task but none of its splits
+        same_task = same_data[same_data["task_ref"] == rows["task_ref"].iloc[0]]
+        clashing = same_task.merge(rows[["repeat", "fold"]].drop_duplicates())["task"]
+        matches = same_task[~same_task["task"].isin(clashing)]
     return next(
         iter(matches.groupby("task", sort=False)["split_hash"].nunique().nlargest(1).index), None
     )

@@ -23,7 +23,7 @@ class TaskFacts:
 
 @dataclass(kw_only=True)
 class Command:
-    """One command that ran jobs."""
+    """One command that ran jobs. On a cluster `workers` is 0, since they come and go."""
 
     command: str
     started: str

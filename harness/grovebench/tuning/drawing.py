@@ -29,8 +29,8 @@ def draw(pickled_recipe: bytes, context: Context, count: int) -> list[Configurat
         {name: values for name, values in part.items() if name not in fixed}
         for part in ([space] if isinstance(space, Mapping) else space)
     ]
-    drawn = filter(None, ParameterSampler(spaces, count - 1, random_state=context.seed))
-    return [_configuration(parameters) for parameters in [{}, *drawn]]
+    drawn = ParameterSampler(spaces, count - 1, random_state=context.seed)
+    return [_configuration({}), *(_configuration(each) for each in drawn if each)]
 
 
 def _configuration(drawn: Mapping[str, Any]) -> Configuration:

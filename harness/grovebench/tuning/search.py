@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ _LEAST_LEFT = 0.01
 
 @dataclass(frozen=True)
 class Search:
+    n_outcomes: ClassVar[int] = 2
     job: Assignment
     n_trials: int
     pickled_metric: bytes
@@ -90,7 +92,7 @@ class _Searcher:
         drawn = self._errand("drawing", draw, job.pickled_recipe, context, self._search.n_trials)
         if drawn.status != "ok":
             return self._failed(drawn, "the search space cannot be used")
-        trials = []
+        trials: list[_Trial] = []
         for configuration in drawn.value:
             left = context.time_limit * (1 - _FOR_CHOOSING) - account.spent
             too_little = left < _LEAST_LEFT * context.time_limit
@@ -175,4 +177,4 @@ class _Searcher:
         error, peak = f"{what}: {cause.error}", self._account.peak_memory
         return [
             Outcome(status=cause.status, error=error, details=cause.details, peak_memory=peak)
-        ] * 2
+        ] * Search.n_outcomes

@@ -14,13 +14,18 @@ from support.results import job, write_results
     [
         (
             "models",
-            "cart constant extra-trees gcforest hist-gradient-boosting linear neural-forest "
-            "neural-forest-features random-forest soft-tree soft-tree-em",
+            "cart catboost constant extra-trees flaml gcforest hist-gradient-boosting lightgbm "
+            "linear neural-forest neural-forest-features random-forest soft-tree soft-tree-em "
+            "xgboost",
         ),
         ("preprocessors", "dense none ordinal quantile"),
+        ("executors", "dask local"),
         ("sources", "file openml sklearn"),
         ("metrics", "accuracy balanced_accuracy log_loss mae r2 rmse roc_auc"),
-        ("suites", "amlb-classification amlb-regression cc18 ctr23 dev papers quick tabarena"),
+        (
+            "suites",
+            "amlb-classification amlb-regression cc18 cc18-tuned ctr23 dev papers quick tabarena",
+        ),
     ],
 )
 def test_list(cli, kind, names):

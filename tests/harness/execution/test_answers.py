@@ -52,7 +52,7 @@ def test_predictions_carry_the_tasks_own_labels(run_toys, notes):
     assert [row % 2 == 0 for row in booleans["row"]] == list(booleans["prediction"])
     assert {type(label) for label in booleans["prediction"]} == {bool}
     assert list(100 + hundreds["row"] % 10) == list(hundreds["prediction"])
-    assert [set(note["y"]) for note in notes("spy")] == [{0, 1}, set(range(10))]
+    assert sorted((set(note["y"]) for note in notes("spy")), key=len) == [{0, 1}, set(range(10))]
 
 
 def test_the_context_describes_the_job(run_toys, notes):

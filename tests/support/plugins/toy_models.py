@@ -167,6 +167,45 @@ def configure_scikit_learn():
     sklearn.set_config(transform_output="pandas")
 
 
+def kill_cluster_worker():
+    """The process that started this worker's guard."""
+    import psutil
+
+    note("fit")
+    psutil.Process().parent().parent().kill()
+    time.sleep(600)
+
+
+def hang_once():
+    if not any(Path(os.environ["TOY_NOTES"]).glob("*.hanging")):
+        hang()
+
+
+class Guesser(Toy):
+    """Its score follows from its seed. It writes down its process, and that it has finished."""
+
+    def predict(self, X):
+        note("pid", pid=os.getpid(), guard=os.getppid())
+        time.sleep(0.02)
+        note("guessed", seed=self.context.seed)
+        return np.random.default_rng(self.context.seed).integers(
+            self.context.n_classes, size=len(X)
+        )
+
+
+class NeedsItsDevice(Toy):
+    def fit(self, X, y):
+        on_gpu = self.context.device == "cuda"
+        assert not on_gpu or os.environ["FAKE_GPUS"] == "1"
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == "0" * on_gpu
+
+
+def compute_for_a_second():
+    until = time.process_time() + 1
+    while time.process_time() < until:
+        pass
+
+
 def nothing():
     pass
 
@@ -178,6 +217,11 @@ KINDS = {
     "oracle": (Oracle, lambda: note("fit")),
     "hang": (Toy, hang),
     "hang-if-told": (Toy, hang_if_told),
+    "hang-once": (Toy, hang_once),
+    "kill-cluster-worker": (Toy, kill_cluster_worker),
+    "guesser": (Guesser, nothing),
+    "nap": (Toy, lambda: (note("nap"), time.sleep(0.2))),
+    "one-second": (Toy, compute_for_a_second),
     "hog": (Toy, hog),
     "hog-in-child": (Toy, hog_in_child),
     "hog-shared": (Toy, hog_shared_by_children),
@@ -235,4 +279,11 @@ def grovebench_models():
     return [
         grovebench.Model(name=name, build=partial(kind, deed), preprocessor="untouched")
         for name, (kind, deed) in KINDS.items()
+    ] + [
+        grovebench.Model(
+            name="needs-its-device",
+            build=partial(NeedsItsDevice, nothing),
+            preprocessor="untouched",
+            devices=("cpu", "cuda"),
+        )
     ]

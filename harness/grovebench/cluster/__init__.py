@@ -1,0 +1,1 @@
+"""Runs orders on other machines, through an executor plugin."""

@@ -1,0 +1,25 @@
+from typing import Any
+
+import grovebench
+
+
+def connect(address: str | None) -> Any:
+    from grovebench_plugins.executors.dask_cluster import DaskCluster
+
+    if not address:
+        raise grovebench.InputError(
+            "--executor dask needs the scheduler's --address tcp://HOST:PORT"
+        )
+    return DaskCluster(address)
+
+
+@grovebench.hookimpl
+def grovebench_executors() -> list[grovebench.Executor]:
+    return [
+        grovebench.Executor(
+            name="dask",
+            connect=connect,
+            description="The workers of a running dask.distributed scheduler",
+            requires=("distributed",),
+        )
+    ]
