@@ -124,6 +124,5 @@ def test_copies_of_a_million_rows_in_a_worker(benchmark, hold_to, where, request
     small, large = in_turns(
         benchmark, lambda: most_mib("many/iris"), lambda: most_mib("million/rows"), rounds=1
     )
-    # A tenth is for row numbers, labels and the column that is on its way. A cluster's worker
-    # also keeps the table, beside the rows that its model is given.
-    hold_to(large - small, 8e8 / 2**20, "MiB", at_most=1.1 + (where == "dask"))
+    # A tenth is for row numbers, labels and the column that is on its way.
+    hold_to(large - small, 8e8 / 2**20, "MiB", at_most=1.1)

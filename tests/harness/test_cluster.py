@@ -75,10 +75,8 @@ def test_scores_equal_a_local_runs_and_everything_travels_once(dask, monkeypatch
     sent, call, pack = [], remote_worker.RemoteWorker._call, pools.Luggage.of
 
     def noting(worker, function, *arguments):
-        columns = (
-            tuple(arguments[1]) + arguments[1].shape if function is station.take_columns else ()
-        )
-        sent.append((worker.address, function.__name__, columns))
+        if function in (station.move_in, station.take_table, station.take_columns):
+            sent.append((worker.address, function.__name__, repr(arguments[1])))
         return call(worker, function, *arguments)
 
     def pack_and_remove(code):
@@ -88,15 +86,19 @@ def test_scores_equal_a_local_runs_and_everything_travels_once(dask, monkeypatch
 
     monkeypatch.setattr(remote_worker.RemoteWorker, "_call", noting)
     monkeypatch.setattr(pools.Luggage, "of", pack_and_remove)
-    monkeypatch.setattr(remote_worker, "_CELLS_A_PIECE", 600 * 4)
     remote = grovebench.run(tasks, models, out="remote", **dask.options, **settings)
     assert set(remote.results["status"]) == {"ok"}
     compared = [*SAME, "tune_parameters", "machine"]
     assert remote.results[compared].equals(local.results[compared])
     assert remote.predictions.equals(local.predictions)
-    luggage = [each for each in sent if each[1] in ("move_in", "take_columns")]
-    assert len(luggage) == len(set(luggage)) >= 1 + 3 + 1
+    assert len(sent) == len(set(sent)) >= 1 + 2  # the code, and two tables
     assert not list(dask.folder.glob("grovebench-*"))
+
+
+def test_a_large_table_reaches_a_model_whole(dask, run_toys, notes):
+    dask.add_worker("only")
+    results = run_toys("large", "checksum", folds=2, **dask.options).results
+    assert list(results["rmse"]) == pytest.approx([0, 0], abs=1e-9)
 
 
 def test_a_late_worker_holds_jobs_to_the_same_limits(dask, run_toys, notes, caplog):

@@ -14,9 +14,10 @@ from grovebench.contracts.errors import InputError
 from grovebench.contracts.executor import Cluster
 from grovebench.execution.messages import Outcome
 from grovebench.execution.pool import Order
+from grovebench.planning.table import is_large
 
 # A large table goes in pieces, so that no machine on the way holds a second copy of it.
-_CELLS_A_PIECE = 2**22
+_CELLS_A_PIECE = 2**20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,15 +80,18 @@ class RemoteWorker:
         )
 
     def _send_table(self, features: pd.DataFrame, data_hash: str) -> station.Unknown | None:
-        if self.held_data != data_hash:
-            width = max(1, _CELLS_A_PIECE // len(features))
-            for start in range(0, features.shape[1], width):
-                columns = features.iloc[:, start : start + width]
-                answer = self._call(station.take_columns, self._terms.run, columns, start == 0)
-                if isinstance(answer, station.Unknown):
-                    return answer
-            self.held_data = data_hash
-        return None
+        if self.held_data == data_hash:
+            return None
+        run, in_pieces = self._terms.run, is_large(features)
+        unknown: station.Unknown | None = self._call(
+            station.take_table, run, None if in_pieces else features
+        )
+        width = max(1, _CELLS_A_PIECE // len(features))
+        for start in range(0, features.shape[1] if in_pieces else 0, width):
+            columns = features.iloc[:, start : start + width]
+            unknown = unknown or self._call(station.take_columns, run, columns)
+        self.held_data = None if unknown else data_hash
+        return unknown
 
     def _call(self, function: Callable[..., object], *arguments: object) -> Any:
         return pickle.loads(self._cluster.call(self.address, station.payload(function, *arguments)))

@@ -21,10 +21,11 @@ import pandas as pd
 
 from grovebench.cluster.luggage import Luggage, versions
 from grovebench.contracts.errors import InputError
-from grovebench.execution import machine
+from grovebench.execution import machine, memory
 from grovebench.execution.messages import Outcome
 from grovebench.execution.pool import Order
 from grovebench.execution.supervisor import Supervisor
+from grovebench.execution.table_on_disk import TableOnDisk
 
 Cancelled = Callable[[], bool]
 _LOOK_SECONDS = 0.2
@@ -94,12 +95,19 @@ def move_out(run: str, cancelled: Cancelled | None = None) -> None:
         station.close()
 
 
-def take_columns(run: str, columns: pd.DataFrame, first: bool, _: Cancelled) -> Unknown | None:
+def take_table(run: str, features: pd.DataFrame | None, _: Cancelled) -> Unknown | None:
+    """None starts a large table, whose columns follow."""
     if (station := _STATIONS.get(run)) is None:
         return Unknown(_PROCESS)
-    if not first:
-        columns = pd.DataFrame({**station.features, **columns}, copy=False)
-    station.features, station.last_used = columns, time.monotonic()
+    station.hold(TableOnDisk() if features is None else features)
+    return None
+
+
+def take_columns(run: str, columns: pd.DataFrame, _: Cancelled) -> Unknown | None:
+    if (station := _STATIONS.get(run)) is None:
+        return Unknown(_PROCESS)
+    station.features.append(columns)
+    station.last_used = time.monotonic()
     return None
 
 
@@ -124,7 +132,7 @@ class _Station:
         self._supervisor = Supervisor(self._code, threads)
         self._cancelled: Cancelled | None = None
         self._closed = threading.Event()
-        self.features: pd.DataFrame = None
+        self.features: pd.DataFrame | TableOnDisk = None
         self.last_used = time.monotonic()
         threading.Thread(target=self._leave_when_abandoned, args=[run], daemon=True).start()
 
@@ -134,13 +142,21 @@ class _Station:
         if gpu != self._gpu:
             self._supervisor.close()
             self._gpu, self._supervisor = gpu, Supervisor(self._code, self._threads, gpu)
+        if isinstance(self.features, TableOnDisk):
+            memory.settle()  # of the pieces that it came in
         self._cancelled = cancelled
         try:
             return order.run(self._supervisor, self.features, data_hash)
         finally:
             self._cancelled, self.last_used = None, time.monotonic()
 
+    def hold(self, features: pd.DataFrame | TableOnDisk | None) -> None:
+        if isinstance(self.features, TableOnDisk):
+            self.features.close()
+        self.features, self.last_used = features, time.monotonic()
+
     def close(self) -> None:
+        self.hold(None)
         self._closed.set()
         self._supervisor.close()
         self._folder.cleanup()

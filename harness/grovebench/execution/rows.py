@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from grovebench.execution.table_on_disk import TableOnDisk
+
 
 def categorical_positions(table: Any) -> tuple[int, ...]:
-    if not isinstance(table, pd.DataFrame):
+    if not isinstance(table, pd.DataFrame | TableOnDisk):
         return ()
     return tuple(
         at for at, dtype in enumerate(table.dtypes) if isinstance(dtype, pd.CategoricalDtype)

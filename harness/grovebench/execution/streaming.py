@@ -9,36 +9,35 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from grovebench.execution.rows import categorical_positions, with_own_levels
+from grovebench.execution.table_on_disk import TableOnDisk
 
 
 def send_rows(
-    connection: Connection, features: pd.DataFrame, parts: Sequence[NDArray[Any]]
+    connection: Connection, features: pd.DataFrame | TableOnDisk, parts: Sequence[NDArray[Any]]
 ) -> None:
     """A column at a time, so that the sender makes no copy either."""
     categorical = categorical_positions(features)
-    for rows in parts:
-        connection.send((features.columns, categorical))
-        for at, (_, column) in enumerate(features.items()):
-            connection.send(
-                column.array.take(rows) if at in categorical else column.to_numpy()[rows]
-            )
+    connection.send((features.columns, categorical))
+    for at, (_, column) in enumerate(features.items()):
+        values = column.array if at in categorical else column.to_numpy()
+        for rows in parts:
+            connection.send(values.take(rows))
 
 
 def receive_rows(connection: Connection, parts: Sequence[NDArray[Any]]) -> list[pd.DataFrame]:
-    return with_own_levels([_receive_frame(connection, len(rows)) for rows in parts])
-
-
-def _receive_frame(connection: Connection, n_rows: int) -> pd.DataFrame:
     names, categorical = connection.recv()
-    # In one block, which a model can take as a matrix without copying it.
-    numbers = np.empty((len(names) - len(categorical), n_rows))
+    numeric = names.delete(list(categorical))
+    # Each in one block, which a model can take as a matrix without copying it.
+    blocks = [np.empty((len(numeric), len(rows))) for rows in parts]
     levels = {}
     for at in range(len(names)):
         if at in categorical:
-            levels[at] = connection.recv()
+            levels[at] = [connection.recv() for _ in parts]
         else:
-            numbers[at - len(levels)] = connection.recv()
-    frame = pd.DataFrame(numbers.T, columns=names.delete(list(categorical)), copy=False)
-    for at, column in levels.items():
-        frame.insert(at, names[at], column)
-    return frame
+            for block in blocks:
+                block[at - len(levels)] = connection.recv()
+    frames = [pd.DataFrame(block.T, columns=numeric, copy=False) for block in blocks]
+    for at, columns in levels.items():
+        for frame, column in zip(frames, columns, strict=True):
+            frame.insert(at, names[at], column)
+    return with_own_levels(frames)

@@ -193,6 +193,11 @@ class Guesser(Toy):
         )
 
 
+class Checksum(Toy):
+    def predict(self, X):
+        return X.astype(float).to_numpy() @ np.arange(X.shape[1])
+
+
 class NeedsItsDevice(Toy):
     def fit(self, X, y):
         on_gpu = self.context.device == "cuda"
@@ -219,6 +224,7 @@ KINDS = {
     "hang-if-told": (Toy, hang_if_told),
     "hang-once": (Toy, hang_once),
     "kill-cluster-worker": (Toy, kill_cluster_worker),
+    "checksum": (Checksum, nothing),
     "guesser": (Guesser, nothing),
     "nap": (Toy, lambda: (note("nap"), time.sleep(0.2))),
     "one-second": (Toy, compute_for_a_second),

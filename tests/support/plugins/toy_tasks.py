@@ -53,7 +53,17 @@ def new_level():
     )
 
 
+def large():
+    """Just large enough to be streamed. The target weighs each column by its position."""
+    random = np.random.default_rng(0)
+    features = pd.DataFrame(random.integers(0, 9, (2**16, 128)).astype(float))
+    target = features.to_numpy() @ np.arange(128.0)
+    features[5] = features[5].astype("category")
+    return grovebench.Task(features=features, target=target, problem="regression")
+
+
 TASKS = {
+    "large": large,
     "easy": lambda: table(["no", "yes"] * 30, "binary"),
     "three": lambda: table(["a", "b", "c"] * 20),
     "line": lambda: table(np.arange(60.0), "regression"),
