@@ -59,7 +59,14 @@ def test_a_killed_run_loses_nothing(moment, undisturbed, tmp_path, notes, cli, r
     seconds, whole = undisturbed
     folder = tmp_path / "run"
     process = start(folder, tmp_path / "notes")
-    time.sleep(random.Random(moment).uniform(0, seconds))
+    draw = random.Random(moment)
+    if moment % 3:  # most of a short run is its start and its end, and these are its jobs
+        n_jobs = draw.randint(1, N_JOBS)
+        while len(list((tmp_path / "notes").glob("*.guessed"))) < n_jobs:
+            assert process.poll() is None
+            time.sleep(0.001)
+        seconds = 0.03
+    time.sleep(draw.uniform(0, seconds))
     process.kill()
     record_property("killed", process.wait() < 0)
     wait_until(lambda: not processes_of(folder), 20)

@@ -10,6 +10,8 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
+import pyarrow
+
 from grovebench.contracts.errors import InputError, one_line
 from grovebench.contracts.source import Listing, Request, Source
 from grovebench.planning.protocol import Protocol
@@ -84,6 +86,8 @@ class Catalog:
             with self._asking(reference) as (source, request):
                 table = canonical_table(source.load_task(request), self._protocols[reference])
             self._held = reference, table
+            # Arrow keeps what reading a Parquet file took, which can be more than the table.
+            pyarrow.default_memory_pool().release_unused()
         return self._held[1]
 
     def _expand(self, entry: Entry) -> list[Listing]:
