@@ -75,7 +75,13 @@ class Canned:
             answer = function(*arguments, None)
         elif function is station.move_in:
             answer = station.Host(
-                process="", place=address, machine="canned", cores=1, memory=2**50, gpus={}
+                process="",
+                place=address,
+                gpu_place=address,
+                machine="canned",
+                cores=1,
+                memory=2**50,
+                gpus={},
             )
         elif function is station.carry_out:
             job = arguments[1].job

@@ -101,6 +101,33 @@ def test_a_large_table_reaches_a_model_whole(dask, run_toys, notes):
     assert list(results["rmse"]) == pytest.approx([0, 0], abs=1e-9)
 
 
+def test_a_worker_with_a_fault_of_its_own_is_refused_and_costs_no_job(dask, cli, monkeypatch):
+    def full_disk(worker, *arguments):
+        raise OSError("No space left on device")
+
+    dask.add_worker("full")
+    monkeypatch.setattr(remote_worker.RemoteWorker, "_send_table", full_disk)
+    said = cli("run", "toy/easy", "-midle", "--folds=1", *on(dask), *TOYS)
+    assert (said.code, "is refused: OSError: No space left" in said.err) == (2, True)
+    assert grovebench.load("run").results.empty
+
+
+def test_a_plugin_file_named_like_a_library_hides_it_on_no_worker(dask):
+    Path("tabulate.py").write_text(
+        "import grovebench, toy_models\n"
+        "def build(context):\n"
+        "    from tabulate import tabulate\n"
+        "    return toy_models.Toy(toy_models.nothing, context)\n"
+        "@grovebench.hookimpl\n"
+        "def grovebench_models():\n"
+        "    return [grovebench.Model(name='mine', build=build, preprocessor='untouched')]\n"
+    )
+    dask.add_worker("only")
+    plugins = [TOY_TASKS, TOY_TASKS.with_name("toy_models.py"), "tabulate.py"]
+    run = grovebench.run("toy/easy", "mine", plugins=plugins, folds=1, **dask.options)
+    assert list(run.results["error"]) == [""]
+
+
 def test_a_late_worker_holds_jobs_to_the_same_limits(dask, run_toys, notes, caplog):
     def join_late():
         wait_until(lambda: "waiting for a worker to join" in caplog.text)
@@ -190,9 +217,9 @@ def test_a_worker_with_other_versions_is_refused_by_name(dask, cli, tmp_path):
 )
 def test_an_installed_plugin_must_have_the_same_code_on_a_worker(tmp_path, name, cause):
     with pytest.raises(grovebench.InputError, match=cause):
-        Luggage([], {name: b"pass"}, {}).unpack(tmp_path)
+        Luggage([], 0, {name: b"pass"}, {}).unpack(tmp_path)
     same = Path(json.__file__).resolve()
-    code = Luggage([], {"json/__init__.py": same.read_bytes()}, {}).unpack(tmp_path)
+    code = Luggage([], 0, {"json/__init__.py": same.read_bytes()}, {}).unpack(tmp_path)
     assert list(code.sources) == [same]
 
 
@@ -211,7 +238,7 @@ def test_gpu_jobs_go_only_to_a_worker_that_has_one(dask, run_toys):
 def test_workers_on_one_host_share_its_cores_and_its_gpus(caplog):
     def roster():
         roster = Roster(SimpleNamespace(threads=2, memory_limit=1), most_jobs=None)
-        host = SimpleNamespace(place="here", cores=4, memory=9, gpus={"0": "GPU"})
+        host = SimpleNamespace(place="here", gpu_place="here", cores=4, memory=9, gpus={"0": "GPU"})
         for address in "abc":
             worker = remote_worker.RemoteWorker(None, address, address, None)
             worker.host = host

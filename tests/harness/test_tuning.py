@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import cloudpickle
 import numpy as np
@@ -72,10 +73,12 @@ def test_test_labels_change_nothing_of_a_search():
     assert one.predictions["p(a)"].equals(two.predictions["p(a)"])
 
 
-def test_a_trial_that_hangs_crashes_or_fails_costs_that_trial():
+def test_a_trial_that_hangs_crashes_or_fails_costs_that_trial(caplog):
     best = tune("toy/line", "unlucky", tune=5, time_limit=5).results.iloc[1]
     assert (best["status"], best["tune_finished"], best["rmse"]) == ("ok", 2, 0)
     assert 0.5 < best["fit_seconds"] < 5  # the hang is charged
+    assert "unlucky (tuned) on line: a trial failed: " in caplog.text
+    assert Path("run/failures.log").read_text().count("a trial failed") == 2 * 3
 
 
 def test_a_search_is_charged_whole_and_ends_within_the_limit():
@@ -105,7 +108,7 @@ def test_draws_are_seeded_and_leave_the_users_parameters_alone(notes):
     assert {fit["shift"] for fit in notes("fit")} == {10, *(drawn["shift"] for drawn in sampler)}
 
 
-def test_only_a_changed_budget_or_model_searches_again(notes):
+def test_only_a_changed_budget_or_model_searches_again(notes, caplog):
     def fits_of(model, **settings):
         before = len(notes("fit"))
         models = tune("toy/line", model, **settings).results["model"]
@@ -117,6 +120,7 @@ def test_only_a_changed_budget_or_model_searches_again(notes):
     assert fits_of("shifts", tune=3) == (15, 3)
     assert fits_of("shifts") == (0, 3)
     assert fits_of("shifts:other=1,label=shifts") == (1, 1)
+    assert "hides 1 job of shifts (tuned) that" in caplog.text
 
 
 def test_searches_for_other_metrics_or_budgets_are_told_apart(cli):

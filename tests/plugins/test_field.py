@@ -9,6 +9,7 @@ import pytest
 
 import grovebench
 from grovebench.registry import Registry
+from grovebench_plugins.boosters.early_stopping import Rows
 from support import TOY_TASKS
 
 BOOSTERS = ["lightgbm", "xgboost", "catboost"]
@@ -91,6 +92,24 @@ def test_a_booster_asked_for_a_gpu_uses_one_or_fails(name):
     else:
         with pytest.raises(Exception, match=r"(?i)cuda|gpu"):
             model.fit(table, labels)
+
+
+def test_lightgbm_takes_each_parameter_by_the_one_name_that_it_heeds(cli):
+    assert "unknown parameter 'eta'" in cli("run", "-mlightgbm:eta=0.5", "--dry-run").err
+    assert cli("run", "-mlightgbm:max_bin=63,learning_rate=0.5", "--dry-run").code == 0
+
+
+@pytest.mark.parametrize("metric", ["auc", "binary_logloss"])
+def test_lightgbm_keeps_its_best_round_when_time_runs_out(metric):
+    table = np.random.default_rng(0).normal(size=(2000, 5))
+    labels = (table.sum(axis=1) > 0).astype(int)
+    model, looks = build("lightgbm").set_params(metric=metric), iter(range(20))
+    model._boost(
+        Rows(table[:1000], labels[:1000]),
+        Rows(table[1000:], labels[1000:]),
+        lambda: next(looks) > 9,
+    )
+    assert 5 < rounds_kept(model) <= 11
 
 
 def test_flaml_runs_within_the_time_limit():

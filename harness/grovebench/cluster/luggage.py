@@ -3,9 +3,11 @@
 import importlib.util
 import platform
 import sys
+import sysconfig
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib import metadata
+from itertools import takewhile
 from pathlib import Path
 
 from grovebench.contracts.errors import InputError
@@ -29,11 +31,13 @@ class Luggage:
 
     Attributes:
         folders: The user's own files, which are written out on the other machine.
+        n_first: How many of them come before the installed libraries on the search path.
         installed: Files of installed plugins, which must be there already, and the same.
         plugin_files: For each `--plugin` module, its folder's position and its file.
     """
 
     folders: list[dict[str, bytes]]
+    n_first: int
     installed: dict[str, bytes]
     plugin_files: Mapping[str, tuple[int, str]]
 
@@ -59,7 +63,9 @@ class Luggage:
             module: (list(folders).index(file.parent), file.name)
             for module, file in code.plugin_files.items()
         }
-        return cls(list(folders.values()), installed, places)
+        libraries = Path(sysconfig.get_path("stdlib")).resolve()
+        n_first = len(own.intersection(takewhile(libraries.__ne__, search_path)))
+        return cls(list(folders.values()), n_first, installed, places)
 
     def unpack(self, target: Path) -> PinnedCode:
         sources = {_installed_twin(name, text): text for name, text in self.installed.items()}
@@ -72,7 +78,7 @@ class Luggage:
         files_by_module = {
             module: roots[at] / name for module, (at, name) in self.plugin_files.items()
         }
-        return PinnedCode(sources, files_by_module, tuple(roots))
+        return PinnedCode(sources, files_by_module, roots[: self.n_first], roots[self.n_first :])
 
 
 def _import_root(file: Path, search_path: list[Path]) -> Path:

@@ -118,9 +118,12 @@ class ClusterPool:
         elif isinstance(error, ConnectionError):
             raise error
         else:
-            cause = str(error) if isinstance(error, InputError) else one_line(error)
-            self._refused[worker.address] = worker.name
-            log.warning("the worker %s is refused: %s", worker.name, cause)
+            self._refuse(worker, error)
+
+    def _refuse(self, worker: RemoteWorker, error: BaseException) -> None:
+        cause = str(error) if isinstance(error, InputError) else one_line(error)
+        self._refused[worker.address] = worker.name
+        log.warning("the worker %s is refused: %s", worker.name, cause)
 
     def _dispatch(self) -> None:
         while self._waiting:
@@ -161,15 +164,18 @@ class ClusterPool:
             return
         if isinstance(error, ConnectionError):
             raise error
-        # If it is still there, as after a fault of its own, it is admitted afresh.
+        if not isinstance(error, ProcessLookupError):  # no fault of the job's, such as a full disk
+            self._n_admitted -= 1
+            self._refuse(worker, error)
+            self._waiting.appendleft(parcel)
+            return
         self._met.discard(worker.address)
         parcel.losses += 1
-        cause = "" if isinstance(error, ProcessLookupError) else f" ({one_line(error)})"
-        log.warning("the worker %s was lost in the middle of a job%s", worker.name, cause)
+        log.warning("the worker %s was lost in the middle of a job", worker.name)
         if parcel.losses < MOST_LOSSES:
             self._waiting.appendleft(parcel)
         else:
-            why = f"{MOST_LOSSES} of the cluster's workers were lost while they ran it{cause}"
+            why = f"{MOST_LOSSES} of the cluster's workers were lost while they ran it"
             parcel.on_end([Outcome(status="crashed", error=why)] * parcel.order.n_outcomes, machine)
 
     def _start(

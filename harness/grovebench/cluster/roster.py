@@ -43,18 +43,18 @@ class Roster:
             return None
         for worker in sorted(self.idle.values(), key=lambda idle: idle.held_data != data_hash):
             host = worker.host
-            free = (gpu for gpu in host.gpus if (host.place, gpu) not in self._gpus_in_use)
+            free = (gpu for gpu in host.gpus if (host.gpu_place, gpu) not in self._gpus_in_use)
             gpu = next(free, None) if device == "cuda" else ""
             if gpu is not None and self._jobs_at[host.place] < host.cores // self._terms.threads:
                 self._busy[self.idle.pop(worker.address)] = gpu
                 self._jobs_at[host.place] += 1
-                self._gpus_in_use.add((host.place, gpu))
+                self._gpus_in_use.add((host.gpu_place, gpu))
                 return worker, gpu
         return None
 
     def release(self, worker: RemoteWorker, *, lost: bool = False) -> None:
         self._jobs_at[worker.host.place] -= 1
-        self._gpus_in_use.discard((worker.host.place, self._busy.pop(worker)))
+        self._gpus_in_use.discard((worker.host.gpu_place, self._busy.pop(worker)))
         if not lost:
             self.idle[worker.address] = worker
 

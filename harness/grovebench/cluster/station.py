@@ -40,10 +40,11 @@ _TURN = threading.Lock()
 
 @dataclass(frozen=True, kw_only=True)
 class Host:
-    """Workers with one `place` share its cores, memory and GPUs."""
+    """Workers with one `place` share its cores and memory, and with one `gpu_place` its GPUs."""
 
     process: str
     place: object
+    gpu_place: object
     machine: str
     cores: int
     memory: int
@@ -83,6 +84,8 @@ def move_in(run: str, luggage: Luggage, threads: int, find_gpus: bool, _: Cancel
     return Host(
         process=_PROCESS,
         place=(socket.gethostname(), *affinity),
+        # SLURM numbers the GPUs from 0 in each of its jobs.
+        gpu_place=(socket.gethostname(), os.environ.get("SLURM_JOB_ID")),
         machine=machine.describe_machine(),
         cores=machine.usable_cores(),
         memory=machine.usable_memory(),

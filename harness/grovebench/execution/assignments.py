@@ -44,10 +44,10 @@ def predictions_of(outcome: Outcome, job: Job, table: Table) -> Predictions:
     split = table.splits[job.split_index]
     if outcome.predicted is None:
         return constant_predictions(table.target, table.classes, split.train, split.test)
-    _, rows = split.shuffled(job.seed)
+    rows = split.shuffled_test(job.seed)
     predicted, probabilities = outcome.predicted, None
     if table.classes:
-        present = np.unique(table.target[split.train])
+        present = np.flatnonzero(np.bincount(table.target[split.train]))
         predicted = present[predicted]
         if outcome.probabilities is not None:
             probabilities = np.zeros((len(rows), len(table.classes)))

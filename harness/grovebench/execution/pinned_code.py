@@ -23,12 +23,14 @@ class PinnedCode:
     Attributes:
         plugin_files: The `--plugin` files by module name. Each is imported only for a job that
             refers to it, so that one file's fault costs no other model.
-        folders: Where the user's files were written out, if they came from another machine.
+        first_folders: Where the user's files were written out, if they came from another
+            machine. These go before the search path, and `last_folders` after it.
     """
 
     sources: Mapping[Path, bytes]
     plugin_files: Mapping[str, Path]
-    folders: Sequence[Path] = ()
+    first_folders: Sequence[Path] = ()
+    last_folders: Sequence[Path] = ()
 
     @classmethod
     def of(cls, recipes: Sequence[Recipe], files: Sequence[PluginFile]) -> PinnedCode:
@@ -37,6 +39,10 @@ class PinnedCode:
             | {file.path: file.source for file in files},
             {file.module.__name__: file.path for file in files},
         )
+
+    def search_path(self) -> list[Path]:
+        here = (Path(entry).absolute() for entry in sys.path)
+        return [*self.first_folders, *here, *self.last_folders]
 
     def install(self) -> None:
         sys.meta_path.insert(0, self)

@@ -43,7 +43,7 @@ class Supervisor:
             outcome = watch.until_the_end()
         except (EOFError, OSError):
             outcome = Outcome(status="crashed", error=worker.wait_for_end(), worker_reusable=False)
-        outcome.watched_seconds = watch.seconds_on_clock()
+        outcome.watched_seconds = watch.seconds_on_clock(hung=outcome.status == "timeout")
         output = worker.take_output()
         if outcome.status != "ok" and output:
             outcome.details += f"The end of its output:\n{output}"
@@ -74,5 +74,5 @@ class Supervisor:
         with self._lock:
             if self._stopped:
                 raise InterruptedError
-            self._worker = WorkerProcess(self._threads, self._gpu, self._code.folders)
+            self._worker = WorkerProcess(self._threads, self._gpu, self._code.search_path())
             return self._worker

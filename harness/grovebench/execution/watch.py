@@ -21,9 +21,10 @@ class Watch:
         self._stage_start = time.monotonic()
         self._earlier_stages = 0.0
 
-    def seconds_on_clock(self) -> float:
+    def seconds_on_clock(self, *, hung: bool = False) -> float:
+        """A stage that hung counts even if it was off the clock."""
         this_stage = min(time.monotonic() - self._stage_start, self._allowance.seconds)
-        return self._earlier_stages + max(this_stage, 0) * self._allowance.on_clock
+        return self._earlier_stages + max(this_stage, 0) * (hung or self._allowance.on_clock)
 
     def until_the_end(self) -> Outcome:
         worker, peak = self._worker, 0

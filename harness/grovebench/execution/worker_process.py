@@ -33,14 +33,13 @@ _KEPT_OUTPUT = 8192
 class WorkerProcess:
     """A plain subprocess: `multiprocessing` would run an unguarded main script over again."""
 
-    def __init__(self, threads: int, gpu: str, folders: Sequence[Path]) -> None:
-        search_path = [str(folder.absolute()) for folder in (*folders, *map(Path, sys.path))]
+    def __init__(self, threads: int, gpu: str, search_path: Sequence[Path]) -> None:
         environment = {
             **os.environ,
             **dict.fromkeys(_THREAD_VARIABLES, str(threads)),
             "CUDA_VISIBLE_DEVICES": gpu,
             "PYTHONHASHSEED": "0",
-            "PYTHONPATH": os.pathsep.join(search_path),
+            "PYTHONPATH": os.pathsep.join(map(str, search_path)),
         }
         # Dask sets it for its own workers, and it slows a model that allocates much.
         environment.pop("MALLOC_TRIM_THRESHOLD_", None)

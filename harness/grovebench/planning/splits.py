@@ -29,10 +29,10 @@ class FixedSplit:
 
     def shuffled(self, seed: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """The rows as a model gets them: tables and folds often come sorted by class."""
-        return (
-            self.train[permutation(len(self.train), seed)],
-            self.test[permutation(len(self.test), seed + 1)],
-        )
+        return self.train[permutation(len(self.train), seed)], self.shuffled_test(seed)
+
+    def shuffled_test(self, seed: int) -> NDArray[np.int32]:
+        return self.test[permutation(len(self.test), seed + 1)]
 
 
 def fix_splits(splits: Sequence[Split], n_rows: int) -> tuple[FixedSplit, ...]:

@@ -53,8 +53,9 @@ def _draw(leaderboard: Leaderboard, formats: Sequence[str]) -> dict[str, bytes]:
 
 
 def _failure_log(results: pd.DataFrame) -> str:
+    lost_trials = results["details"].fillna("") != ""
     return "\n".join(
         f"=== {job.model} on {job.task}, repeat {job.repeat}, fold {job.fold}, {job.device}\n"
         f"{job.status}: {job.error}\n{job.details}"
-        for job in results[results["status"].isin(FAILURES)].itertuples()
+        for job in results[results["status"].isin(FAILURES) | lost_trials].itertuples()
     )

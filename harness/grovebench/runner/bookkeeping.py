@@ -61,9 +61,7 @@ def record_plan(run: Prepared, database: Database, will_run_jobs: bool) -> None:
         facts.tasks[task.reference] = TaskFacts(name=task.name, origin=task.origin)
 
     variants = [(*key, variant) for key, variant in _variants(run).items()]
-    # Even without --tune, or an old search would stand beside the new defaults.
-    defaults = [(r.label + ending, r.hash) for r in run.recipes for ending in TUNED_ENDINGS]
-    database.adopt_plan(facts, run.plan.tasks, variants, run.plan.jobs, defaults)
+    database.adopt_plan(facts, run.plan.tasks, variants, run.plan.jobs, _defaults(run))
 
 
 def warn_of_hidden_results(run: Prepared, database: Database) -> None:
@@ -77,6 +75,10 @@ def warn_of_hidden_results(run: Prepared, database: Database) -> None:
         for model, problem, variant, *place in database.shown_jobs()
         if variants.get((model, problem), variant) != variant and (model, *place) not in renewed
     )
+    planned = {recipe.label for recipe in run.recipes}
+    for label, default in _defaults(run):
+        if label not in planned:
+            hidden += Counter({label: database.count_searches_of_other_code(label, default)})
     for model, count in hidden.items():
         log.warning(
             "this command hides %s of %s that ran with other code or settings; "
@@ -84,6 +86,13 @@ def warn_of_hidden_results(run: Prepared, database: Database) -> None:
             counted(count, "job"),
             model,
         )
+
+
+def _defaults(run: Prepared) -> list[tuple[str, str]]:
+    """The hash behind each tuned label, even without --tune: an old search must not stay shown."""
+    return [
+        (recipe.label + ending, recipe.hash) for recipe in run.recipes for ending in TUNED_ENDINGS
+    ]
 
 
 def _variants(run: Prepared) -> dict[tuple[str, str], str]:

@@ -28,6 +28,7 @@ from grovebench.runner.pools import cluster_pool, local_pool
 from grovebench.runner.preparation import Prepared
 from grovebench.scoring import FAILURES, score
 from grovebench.store.database import Database, Result
+from grovebench.store.folder import FAILURES as LOG_FILE
 from grovebench.store.folder import open_for_run
 from grovebench.store.record import Record
 
@@ -78,6 +79,7 @@ class _JobRunner:
         self._run = run
         self._database = database
         self._metrics = list(run.registry.metrics.items.values())
+        self._warned_of: set[str] = set()
         self._paces = Paces(database.paces())
 
     def run(self, jobs: Sequence[Job]) -> None:
@@ -136,6 +138,13 @@ class _JobRunner:
         for job, outcome in ended:
             self._paces.note(job, outcome.seconds or outcome.watched_seconds)
             progress.advance(job, failed=outcome.status != "ok")
+        job, outcome = ended[0]
+        if outcome.finished_trials and outcome.details and job.recipe.text not in self._warned_of:
+            self._warned_of.add(job.recipe.text)
+            first = outcome.details.splitlines()[0]
+            log.warning(
+                "%s on %s: %s. %s has all", job.recipe.label, job.task.name, first, LOG_FILE
+            )
 
     def _result(self, job: Job, table: Table, outcome: Outcome, machine: str) -> Result:
         predictions = predictions_of(outcome, job, table)

@@ -153,6 +153,14 @@ class Database:
             "FROM plan JOIN results USING (job) WHERE status != 'unsupported'"
         )
 
+    def count_searches_of_other_code(self, label: str, default_hash: str) -> int:
+        if self._format() < 2:
+            return 0
+        query = (
+            "SELECT count(*) FROM searches JOIN plan USING (job) WHERE model = ? AND tune_base != ?"
+        )
+        return int(self._select(query, label, default_hash)[0][0])
+
     def scored_jobs(self) -> list[tuple[str, str]]:
         """Each job that has predictions, shown or not, with its problem."""
         return self._select("SELECT job, problem FROM results JOIN predictions USING (job)")

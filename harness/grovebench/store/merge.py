@@ -55,9 +55,15 @@ def _told_apart(
 ) -> pd.Series:
     """Each row's task or model, under the name of the earlier one that it matches, if any."""
     names, taken, own = {}, set(earlier[kind]), set(results[kind])
+    # Looked up once, or a thousand tasks would each go through all the earlier rows.
+    by_data = earlier.groupby("data_hash").indices
     for name, rows in results.groupby(kind, sort=False):
+        others = earlier
+        if kind == "task":
+            others = earlier.iloc[by_data.get(rows["data_hash"].iloc[0], [])]
         # A name that this folder also uses belongs to its namesake here.
-        names[name] = find_match(rows, earlier[~earlier[kind].isin(own - {name})])
+        namesakes = [other for other in others[kind].unique() if other == name or other not in own]
+        names[name] = find_match(rows, others[others[kind].isin(namesakes)])
         if names[name] is None:
             choices = chain(
                 [name, f"{name} ({folder})"], (f"{name} ({folder}, {n})" for n in count(2))
@@ -71,8 +77,7 @@ def _told_apart(
     return results[kind].map(names)
 
 
-def _matching_task(rows: pd.DataFrame, earlier: pd.DataFrame) -> str | None:
-    same_data = earlier[earlier["data_hash"] == rows["data_hash"].iloc[0]]
+def _matching_task(rows: pd.DataFrame, same_data: pd.DataFrame) -> str | None:
     matches = same_data[same_data["split_hash"].isin(rows["split_hash"])]
     if matches.empty:  # as between shards, which share the task but none of its splits
         same_task = same_data[same_data["task_ref"] == rows["task_ref"].iloc[0]]

@@ -168,13 +168,17 @@ class _Searcher:
             cpu_seconds=account.cpu_seconds,
             peak_memory=account.peak_memory,
             peak_gpu_memory=account.peak_gpu_memory or None,
-            details="".join(f"A trial failed: {failure.error}\n" for failure in account.failures),
+            details="".join(f"a trial failed: {failure.error}\n" for failure in account.failures),
             finished_trials=len(trials),
             parameters=json.dumps(parameters),
         )
 
     def _failed(self, cause: Outcome, what: str) -> list[Outcome]:
-        error, peak = f"{what}: {cause.error}", self._account.peak_memory
-        return [
-            Outcome(status=cause.status, error=error, details=cause.details, peak_memory=peak)
-        ] * Search.n_outcomes
+        outcome = Outcome(
+            status=cause.status,
+            error=f"{what}: {cause.error}",
+            details=cause.details,
+            peak_memory=self._account.peak_memory,
+            watched_seconds=self._account.spent,
+        )
+        return [outcome] * Search.n_outcomes

@@ -24,9 +24,15 @@ class LightGBM(EarlyStopped):
         super().__init__(booster, context, seconds)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Its constructor names a fifth of them, and would let a misspelt one pass in silence."""
-        aliases = lightgbm.basic._ConfigAliases._get_all_param_aliases().values()
-        return {name: None for names in aliases for name in names} | super().get_params()
+        """Its constructor names a fifth of them, and would let a misspelt one pass in silence.
+
+        Each has one name here, since it ignores an alias of one that the constructor has set.
+        """
+        named = super().get_params()
+        aliases = lightgbm.basic._ConfigAliases._get_all_param_aliases()
+        return named | {
+            main: None for main, names in aliases.items() if named.keys().isdisjoint(names)
+        }
 
     def _boost(self, learning: Rows, stopping: Rows, out_of_time: Callable[[], bool]) -> None:
         rounds: list[Any] = []
@@ -34,7 +40,8 @@ class LightGBM(EarlyStopped):
         def stop_in_time(state: Any) -> None:
             rounds.append(state.evaluation_result_list)
             if out_of_time():
-                best = min(range(len(rounds)), key=lambda at: rounds[at][0][2])
+                pick = max if rounds[0][0][3] else min  # whether higher is better
+                best = pick(range(len(rounds)), key=lambda at: rounds[at][0][2])
                 raise lightgbm.callback.EarlyStopException(best, rounds[best])
 
         self.booster.fit(
