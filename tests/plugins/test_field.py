@@ -84,10 +84,11 @@ def test_a_booster_with_nothing_to_learn_gives_the_constant(name):
 @pytest.mark.filterwarnings("ignore")
 def test_a_booster_asked_for_a_gpu_uses_one_or_fails(name):
     import torch
+    import xgboost
 
     table = np.random.default_rng(0).normal(size=(200, 3))
     labels, model = (table[:, 0] > 0).astype(int), build(name, device="cuda")
-    if torch.cuda.is_available():
+    if torch.cuda.is_available() and (name == "catboost" or xgboost.build_info()["USE_CUDA"]):
         assert np.mean(model.fit(table, labels).predict(table) == labels) > 0.9
     else:
         with pytest.raises(Exception, match=r"(?i)cuda|gpu"):
