@@ -114,7 +114,8 @@ def test_a_suite_file_names_tables_from_its_own_folder(run_toys, notes, table):
     assert sum(len({row // 5 for row in rows}) for rows in tested["grouped"]) == 12
     assert list(tested["t"]) == [list(range(60, 67))]
     assert list(tested["h"]) == [list(range(0, 60, 3))]
-    folds, grouped = notes("spy")[0], notes("spy")[3]
+    folds = next(seen for seen in notes("spy") if len(seen["y"]) == 40 and seen["X"].shape[1] == 4)
+    grouped = next(seen for seen in notes("spy") if seen["context"]["groups"] is not None)
     assert list(folds["X"]) == list(grouped["X"]) == ["x0", "x1", "x2", "x3"]
     assert grouped["context"]["shape"] == (2, 2)
 
