@@ -124,8 +124,8 @@ class Registry:
             items: list[Item] = []
             with self._running(hook.plugin_name):
                 items = _checked(hook.function(), contract)
+            is_file = hook.plugin_name in self._file_names
             for item in items:
-                is_file = hook.plugin_name in self._file_names
                 claims.add(item, hook, "" if is_file else hook.plugin_name.partition(":")[0])
         return claims
 

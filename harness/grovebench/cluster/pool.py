@@ -49,7 +49,7 @@ class ClusterPool:
         self._refused: dict[str, str] = {}
         self._waiting: deque[_Parcel] = deque()
         self._ended: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._n_running = self._n_admitting = self._n_admitted = 0
+        self._n_admitting = self._n_admitted = 0
         self._next_look = 0.0
         self._said_waiting = False
 
@@ -66,7 +66,7 @@ class ClusterPool:
     def __exit__(self, kind: type[BaseException] | None, *error: object) -> None:
         try:
             if kind is None:
-                self._work_while(lambda: bool(self._waiting or self._n_running))
+                self._work_while(lambda: bool(self._waiting or self._roster.n_busy))
         finally:
             self._keep_what_has_arrived()
             leaving = [
@@ -134,7 +134,6 @@ class ClusterPool:
                 return
             worker, gpu = taken
             self._waiting.popleft()
-            self._n_running += 1
             self._said_waiting = False
             work = partial(worker.carry_out, parcel.order, parcel.features, parcel.data_hash, gpu)
             self._start(work, partial(self._carried_out, parcel, worker, gpu))
@@ -156,7 +155,6 @@ class ClusterPool:
         outcomes: list[Outcome],
         error: BaseException | None,
     ) -> None:
-        self._n_running -= 1
         self._roster.release(worker, lost=error is not None)
         machine = worker.host.machine + (f", {worker.host.gpus[gpu]}" if gpu else "")
         if error is None:

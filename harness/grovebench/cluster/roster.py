@@ -17,8 +17,6 @@ class Roster:
         self._most_jobs = most_jobs
         self.idle: dict[str, RemoteWorker] = {}
         self._busy: dict[RemoteWorker, str] = {}
-        self._jobs_at: Counter[object] = Counter()
-        self._gpus_in_use: set[tuple[object, str]] = set()
         self._warned: set[str] = set()
 
     def add(self, worker: RemoteWorker) -> None:
@@ -34,27 +32,30 @@ class Roster:
                 "for each of its jobs; give a lower --memory-limit"
             )
 
+    @property
+    def n_busy(self) -> int:
+        return len(self._busy)
+
     def has_a_worker_for(self, device: str) -> bool:
         return any(device == "cpu" or w.host.gpus for w in [*self.idle.values(), *self._busy])
 
     def take(self, device: str, data_hash: str) -> tuple[RemoteWorker, str] | None:
         """A worker, if possible one that has the table, and the id of a GPU if one is needed."""
-        if len(self._busy) == self._most_jobs:
+        if self.n_busy == self._most_jobs:
             return None
+        jobs_at = Counter(busy.host.place for busy in self._busy)
+        gpus_in_use = {(busy.host.gpu_place, gpu) for busy, gpu in self._busy.items()}
         for worker in sorted(self.idle.values(), key=lambda idle: idle.held_data != data_hash):
             host = worker.host
-            free = (gpu for gpu in host.gpus if (host.gpu_place, gpu) not in self._gpus_in_use)
+            free = (gpu for gpu in host.gpus if (host.gpu_place, gpu) not in gpus_in_use)
             gpu = next(free, None) if device == "cuda" else ""
-            if gpu is not None and self._jobs_at[host.place] < host.cores // self._terms.threads:
+            if gpu is not None and jobs_at[host.place] < host.cores // self._terms.threads:
                 self._busy[self.idle.pop(worker.address)] = gpu
-                self._jobs_at[host.place] += 1
-                self._gpus_in_use.add((host.gpu_place, gpu))
                 return worker, gpu
         return None
 
     def release(self, worker: RemoteWorker, *, lost: bool = False) -> None:
-        self._jobs_at[worker.host.place] -= 1
-        self._gpus_in_use.discard((worker.host.gpu_place, self._busy.pop(worker)))
+        del self._busy[worker]
         if not lost:
             self.idle[worker.address] = worker
 

@@ -133,22 +133,25 @@ def _resolve(given: str | Model, registry: Registry) -> Recipe:
     }
     if misfits and len(misfits) == len(model.problems):
         raise InputError(next(iter(misfits.values())))
-    try:
-        pickled = cloudpickle.dumps((model, preprocessor, text.parameters))
-    except (pickle.PicklingError, TypeError) as error:
-        raise InputError(f"cannot send {text.label!r} to a worker: {one_line(error)}") from error
     return Recipe(
         label=text.label,
         text=given.name if isinstance(given, Model) else given,
         model=model,
         hash=identity,
-        pickled=pickled,
+        pickled=pickled_for_worker(text.label, (model, preprocessor, text.parameters)),
         sources={**sources, **its_sources},
         misfits=misfits,
         plugin_distributions=tuple(
             filter(None, [home, registry.preprocessors.distributions[preprocessor.name]])
         ),
     )
+
+
+def pickled_for_worker(name: str, value: object) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(f"cannot send {name!r} to a worker: {one_line(error)}") from error
 
 
 def plugin_code(

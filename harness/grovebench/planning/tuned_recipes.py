@@ -1,18 +1,20 @@
 """The two rows that `--tune` adds for each model that has a search space."""
 
 import logging
-import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import cloudpickle
-
-from grovebench.contracts.errors import InputError, one_line
-from grovebench.contracts.metric import Metric
+from grovebench.contracts.errors import InputError
 from grovebench.planning.code_hash import source_files, sources_hash
 from grovebench.planning.hashing import digest
-from grovebench.planning.recipe import Recipe, Tuning, plugin_code, refuse_twin_labels
+from grovebench.planning.recipe import (
+    Recipe,
+    Tuning,
+    pickled_for_worker,
+    plugin_code,
+    refuse_twin_labels,
+)
 from grovebench.registry import Registry
 
 log = logging.getLogger("grovebench")
@@ -27,7 +29,10 @@ def with_tuned_recipes(
         if len(untuned) == len(recipes):
             raise InputError(f"--tune needs a search space, which {', '.join(untuned)} lacks")
         log.warning("with no search space, these run untuned: %s", ", ".join(untuned))
-    pickled = {problem: _pickled(registry.metrics[name]) for problem, name in metrics.items()}
+    pickled = {
+        problem: pickled_for_worker(name, registry.metrics[name])
+        for problem, name in metrics.items()
+    }
     scoring: dict[Path, bytes] = {}
     for name in metrics.values():
         scoring |= source_files(registry.metrics[name].score, sub_package_only=True)
@@ -52,10 +57,3 @@ def with_tuned_recipes(
         ]
     refuse_twin_labels(every)
     return every
-
-
-def _pickled(metric: Metric) -> bytes:
-    try:
-        return bytes(cloudpickle.dumps(metric))
-    except (pickle.PicklingError, TypeError) as error:
-        raise InputError(f"cannot send {metric.name!r} to a worker: {one_line(error)}") from error

@@ -87,6 +87,8 @@ class Database:
             self._connection = sqlite3.connect(address, uri=True, timeout=120)
         try:
             self._check_format(create)
+            if create:
+                self._prepare_for_writing()
         except BaseException:
             self.close()
             raise
@@ -263,10 +265,12 @@ class Database:
         foreign = "type NOT IN ('table', 'index') OR NOT rootpage"
         for (name,) in self._select(f"SELECT name FROM sqlite_master WHERE {foreign}"):
             raise InputError(f"{self.path} holds {name!r}, which grovebench did not write")
+
+    def _prepare_for_writing(self) -> None:
         # Writing to a damaged file could spread the damage to rows that can still be saved.
-        if create and (findings := self._select("PRAGMA quick_check(1)")) != [("ok",)]:
+        if (findings := self._select("PRAGMA quick_check(1)")) != [("ok",)]:
             raise InputError(f"{self.path} is damaged: {' '.join(findings[0][0].split())}")
-        while create and (old := self._format()) < FORMAT_VERSION:
+        while (old := self._format()) < FORMAT_VERSION:
             if old not in _MIGRATIONS:
                 raise InputError(f"{self.path} is damaged: there is no format {old}")
             with self._explained():

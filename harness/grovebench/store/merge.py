@@ -56,7 +56,7 @@ def _told_apart(
     """Each row's task or model, under the name of the earlier one that it matches, if any."""
     names, taken, own = {}, set(earlier[kind]), set(results[kind])
     # Looked up once, or a thousand tasks would each go through all the earlier rows.
-    by_data = earlier.groupby("data_hash").indices
+    by_data = earlier.groupby("data_hash").indices if kind == "task" else {}
     for name, rows in results.groupby(kind, sort=False):
         others = earlier
         if kind == "task":

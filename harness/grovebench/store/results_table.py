@@ -105,11 +105,8 @@ def read_csv(path: Path) -> pd.DataFrame:
     for name, valid in (("status", STATUSES), ("problem", PROBLEMS)):
         for row, value in cells[name][~cells[name].isin(valid)].items():
             raise InputError.unknown(name, value, valid, f"in row {row + 2} of {path}")
-    if (
-        0
-        < len(lacking := [name for name in TUNING_COLUMNS if name not in cells])
-        < len(TUNING_COLUMNS)
-    ):
+    lacking = [name for name in TUNING_COLUMNS if name not in cells]
+    if 0 < len(lacking) < len(TUNING_COLUMNS):
         raise InputError(f"{path} has some of the tuning columns, but not {lacking[0]!r}")
     parsed = {name: _parse(column, path) for name, column in cells.items() if _has_name(name)}
     return pd.DataFrame(parsed).reset_index(drop=True)

@@ -1,20 +1,13 @@
 """Models with search spaces, and a task whose labels mean nothing."""
 
 import ctypes
-import os
-import pickle
 import time
-import uuid
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from toy_models import note
 
 import grovebench
-
-
-def note(kind, **facts):
-    Path(os.environ["TOY_NOTES"], f"{uuid.uuid4().hex}.{kind}").write_bytes(pickle.dumps(facts))
 
 
 class Knobs:
