@@ -22,6 +22,13 @@ class Rows(NamedTuple):
     target: NDArray[Any]
 
 
+def _varies(table: NDArray[Any]) -> bool:
+    """Whether any column tells two rows apart, by its values or by which of them are missing."""
+    missing = np.isnan(table)
+    by_value = np.fmax.reduce(table, axis=0) > np.fmin.reduce(table, axis=0)
+    return bool((by_value | missing.any(axis=0) & ~missing.all(axis=0)).any())
+
+
 class EarlyStopped:
     """A library's estimator, which gets every parameter but `patience` and `validation_fraction`.
 
@@ -64,13 +71,12 @@ class EarlyStopped:
         strata = np.zeros(len(y), np.int64) if context.n_classes is None else y
         random = np.random.default_rng(context.seed)
         kept, held = hold_out(strata, context.groups, self.validation_fraction, random)
-        learning, stopping = (Rows(self._native(table[at]), y[at]) for at in (kept, held))
-        # The libraries refuse rows from which there is nothing to learn.
-        varies = np.fmax.reduce(table[kept], axis=0) > np.fmin.reduce(table[kept], axis=0)
-        missing = np.isnan(table[kept])
-        varies |= missing.any(axis=0) & ~missing.all(axis=0)
+        seen = table[kept]
         self._constant = None
-        if varies.any() and np.ptp(learning.target):
+        # The libraries refuse rows from which there is nothing to learn.
+        if _varies(seen) and np.ptp(y[kept]):
+            learning = Rows(self._native(seen), y[kept])
+            stopping = Rows(self._native(table[held]), y[held])
             self._boost(learning, stopping, lambda: time.monotonic() > deadline)
         else:
             self._constant = y.mean() if context.n_classes is None else np.bincount(y) / len(y)
