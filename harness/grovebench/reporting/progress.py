@@ -1,5 +1,6 @@
 """Progress on standard error: a bar on a terminal, and a line now and then in a log."""
 
+import math
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -48,7 +49,8 @@ class JobProgress:
         self._bar = bar
         self._log_lines = log_lines
         self._total = len(jobs)
-        self._done = self._failed = self._work_done = 0
+        self._done = self._failed = 0
+        self._work_done = 0.0
         self._work = sum(map(_work, jobs))
         self._start = self._last_line = time.monotonic()
         bar.update(bar.task_ids[0], description="0 failed")
@@ -72,8 +74,10 @@ def track_jobs(jobs: Sequence[Job], shown: bool) -> Iterator[JobProgress]:
         yield JobProgress(jobs, bar, log_lines=shown and bar.disable)
 
 
-def _work(job: Job) -> int:
+def _work(job: Job) -> float:
     """A guess at a job's cost. Tasks differ a hundredfold, so counting jobs would mislead."""
     tuning = job.recipe.tuning
     # A trial fits four times the rows, and two jobs share a search.
-    return (2000 + job.n_train) * (2 * tuning.n_trials if tuning else 1)
+    fits = 2 * tuning.n_trials if tuning else 1
+    # Wide tasks go first. Of the powers tried, the cube root best fits the times in results/.
+    return (2000 + job.n_train) * math.cbrt(max(1, job.task.work_a_row)) * fits
