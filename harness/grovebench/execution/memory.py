@@ -47,7 +47,8 @@ def tree_memory(pid: int) -> int:
     """A process's resident memory, and what its descendants hold besides."""
     try:
         root = psutil.Process(pid)
-        unshared, children = root.memory_info().rss, root.children(recursive=True)
+        unshared = root.memory_info().rss
+        children = [] if _known_childless(pid) else root.children(recursive=True)
     except psutil.NoSuchProcess:
         return 0
     # Pages that the children share only with each other show in the proportional sizes alone.
@@ -62,3 +63,15 @@ def tree_memory(pid: int) -> int:
             unshared += 0 if process is root else own
             proportional += share
     return max(unshared, proportional)
+
+
+def _known_childless(pid: int) -> bool:
+    """Spares psutil's search of every process on the machine, which would slow the timed jobs.
+
+    Linux lists each thread's children. Without those lists the answer is no.
+    """
+    try:
+        lists = [file.read_bytes() for file in Path(f"/proc/{pid}/task").glob("*/children")]
+    except OSError:  # a thread has just ended
+        return False
+    return bool(lists) and not any(lists)
