@@ -19,9 +19,12 @@ ELO = ["elo", "elo_low", "elo_high"]
 )
 def test_a_published_table_gives_benchevals_figures(suite, metric):
     run = grovebench.load(ROOT / "results" / suite, metric=metric)
+    # A board has only the tasks that all its models have run.
+    n_models = run.results.groupby("task")["model"].transform("nunique")
+    results = run.results[n_models == n_models.max()]
     # Rounded, since bencheval tells apart scores that differ only by the order of a sum.
-    errors = (1 - run.results[metric] if metric == "accuracy" else run.results[metric]).round(11)
-    table = bencheval_table(run.results, errors)
+    errors = (1 - results[metric] if metric == "accuracy" else results[metric]).round(11)
+    table = bencheval_table(results, errors)
     peer = bencheval_board(table, calibration_framework="random-forest", round_decimals=None)
     ours = run.leaderboard.set_index("model").loc[peer.index]
     assert len(ours) >= 6
