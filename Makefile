@@ -15,7 +15,7 @@ run: $(INSTALLED)
 	$(BIN)/grovebench run quick
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
