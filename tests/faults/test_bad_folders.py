@@ -43,8 +43,10 @@ def change(folder, script):
 
 
 @pytest.mark.parametrize("spare_bytes", [-40_000, 16_000])
-def test_a_full_disk_keeps_what_was_stored(folder, cli, spare_bytes):
+def test_a_full_disk_keeps_what_was_stored(folder, cli, spare_bytes, monkeypatch):
     """A limit on the size of files stands in for the disk, which only root could make."""
+    # Under the limit Python would cache cut-off bytecode, which breaks every later import.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     before = grovebench.load(folder).results
     limit = (folder / "run.db").stat().st_size + spare_bytes
     done = in_child(MORE, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
