@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -31,9 +32,9 @@ class TreeModel(nn.Module):
     def settle(self, x: Tensor, class_sizes: Sequence[int]) -> None:
         """What is learnt between epochs, and before the first, from rows sorted by class."""
 
-    def leaf_weights(self, x: Tensor) -> Tensor:
+    def leaf_weights(self, x: Tensor, *, evenly: bool = True) -> Tensor:
         """Leaves by trees by rows. It has no gradient."""
-        return self.routing._by_leaf_quickly(self.network(x))
+        return self.routing._by_leaf_quickly(self.network(x), evenly=evenly)
 
     @property
     def rows_at_once(self) -> int:
@@ -64,7 +65,8 @@ class Mixture(TreeModel):
 
     def outputs(self, x: Tensor) -> Tensor:
         leaves = self.distributions().transpose(0, 1).flatten(0, 1)
-        return self.leaf_weights(x).flatten(0, 1).T @ leaves / self.routing.n_trees
+        # With rows on the last axis, a row is rounded alike wherever it stands.
+        return (leaves.T @ self.leaf_weights(x).flatten(0, 1)).T / self.routing.n_trees
 
 
 class SoftmaxLeaves(Mixture):
@@ -90,9 +92,8 @@ class AlternatingLeaves(Mixture):
     def settle(self, x: Tensor, class_sizes: Sequence[int]) -> None:
         if not self.warm:
             self.leaves.fill_(1 / self.n_classes)
-        update_leaves(
-            self.leaves, self.leaf_weights, x, class_sizes, self.rows_at_once, self.iterations
-        )
+        weights = partial(self.leaf_weights, evenly=False)  # they are only summed over the rows
+        update_leaves(self.leaves, weights, x, class_sizes, self.rows_at_once, self.iterations)
 
 
 class ExpectationMaximisation(Mixture):

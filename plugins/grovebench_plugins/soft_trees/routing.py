@@ -90,14 +90,18 @@ class RoutingLayer(nn.Module):
         logits = self._logits(rows)
         return self._along_paths(torch.sigmoid(-logits), torch.sigmoid(logits), torch.mul, 1)
 
-    def _by_leaf_quickly(self, rows: Tensor) -> Tensor:
-        """The same without a gradient, which the CPU has kernels for."""
+    def _by_leaf_quickly(self, rows: Tensor, *, evenly: bool = True) -> Tensor:
+        """The same without a gradient, which the CPU has kernels for.
+
+        `evenly` rounds a row alike wherever it stands, which NumPy's product does not on AVX2.
+        """
         if rows.device.type != "cpu":
             return self._by_leaf(rows)
         seen = rows.numpy().T
         if self.weight.shape[2] < self.in_features:
             seen = np.ascontiguousarray(seen).take(self.features.numpy(), axis=0)
-        turns = self.weight.detach().numpy() @ seen
+        weight = self.weight.detach()
+        turns = (weight @ torch.from_numpy(seen)).numpy() if evenly else weight.numpy() @ seen
         reach = np.empty((2 * self.n_leaves - 1, self.n_trees, len(rows)), np.float32)
         kernels.squash(turns, self.bias.detach().numpy(), float(self.steepness))
         kernels.descend(turns, self._tree, reach)

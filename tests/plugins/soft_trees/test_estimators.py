@@ -52,7 +52,16 @@ def of_depth(kind, depth, **settings):
 
 @each_estimator
 def test_scikit_learns_checks(kind):
+    np.random.seed(0)  # the check of the rows' order shuffles with NumPy's own generator
     check_estimator(kind(max_epochs=25), on_skip=None)
+
+
+@each_estimator
+def test_a_row_has_one_answer_wherever_it_stands(kind):
+    """With ten classes, since scikit-learn's three are too few to reach every product's kernel."""
+    X, y = DIGITS
+    model = kind(max_epochs=2, random_state=0).fit(X, y)
+    assert np.array_equal(outputs(model, X[:16])[::-1], outputs(model, X[:16][::-1]))
 
 
 @each_estimator
