@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test lint bench faults gpu-check publish
+.PHONY: install run test lint bench faults gpu-check pin publish
 
 install: $(INSTALLED)
 
@@ -38,6 +38,9 @@ gpu-check:
 	$(GPU_PYTHON) -m grovebench run quick --folds 1 --device cpu,cuda --force --out runs/gpu-check \
 		$(addprefix -m ,random-forest $(SOFT_MODELS))
 	$(GPU_PYTHON) -m pytest tests/benchmarks/bench_soft_trees.py
+
+pin: $(INSTALLED)
+	$(BIN)/python tests/pinned/behaviour.py
 
 publish: $(INSTALLED)
 	$(BIN)/python tools/publish.py

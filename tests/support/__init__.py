@@ -5,6 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
+RELEASE = Path(__file__).parent / "releases" / "669506b"
 TOY_TASKS = Path(__file__).parent / "plugins" / "toy_tasks.py"
 TOY_MODELS = Path(__file__).parent / "plugins" / "toy_models.py"
 TOYS = ("--plugin", TOY_TASKS, "--plugin", TOY_MODELS)
