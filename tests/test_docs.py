@@ -9,7 +9,7 @@ import typer
 import grovebench
 from grovebench.cli import app
 from grovebench.contracts import hooks
-from grovebench.planning.suite import find_suite
+from grovebench.data.suite import find_suite
 from grovebench_plugins import gcforest, soft_trees
 from support import ROOT
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import grovebench
-from grovebench.planning.suite import find_suite
+from grovebench.data.suite import find_suite
 from publish import index_page, open_published, readme_with_board
 from support import ROOT
 

@@ -13,10 +13,10 @@ from grovebench.reporting.markdown import render_markdown
 from grovebench.reporting.number_text import significant
 from grovebench.run_view import open_folders
 from grovebench.store.folder import LEADERBOARD, REPORT, RESULTS, figure_path
-from grovebench.store.record import Record
+from grovebench.store.record import RunRecord
 
 ROOT = Path(__file__).parents[1]
-Published = dict[str, tuple[Record, Leaderboard]]
+Published = dict[str, tuple[RunRecord, Leaderboard]]
 
 _README_BOARD = re.compile(r"(?<=<!-- make publish -->\n).*(?=<!-- end -->)", re.DOTALL)
 _README_COLUMNS = ["model", "mean rank", "Elo", "95% interval", "mean accuracy"]

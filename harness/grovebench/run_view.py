@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from grovebench.contracts.errors import InputError
+from grovebench.data.suite import find_suite
 from grovebench.planning.metric_choice import check_metric_applies, choose_metrics
-from grovebench.planning.suite import find_suite
 from grovebench.ranking.leaderboard import Leaderboard, build_leaderboard
 from grovebench.registry import Registry
 from grovebench.reporting.document import notes_on
@@ -21,7 +21,7 @@ from grovebench.scoring import Predictions
 from grovebench.store.database import Database
 from grovebench.store.folder import has_database, read_record
 from grovebench.store.merge import merge_records, narrow
-from grovebench.store.record import Record
+from grovebench.store.record import RunRecord
 from grovebench.store.results_table import public_columns
 
 _JOB = ("task", "model", "repeat", "fold", "device")
@@ -34,7 +34,7 @@ def open_folders(
     models: Sequence[str] = (),
     tasks: Sequence[str] = (),
     against: str | None = None,
-) -> tuple[Record, Leaderboard]:
+) -> tuple[RunRecord, Leaderboard]:
     """The folders' results as one record, ranked by `metric` or else by the first run's own."""
     record = merge_records({folder: read_record(folder, registry) for folder in folders})
     if against is not None:
@@ -42,9 +42,11 @@ def open_folders(
             raise InputError.unknown("model", against, list(names))
         models = models and [*models, against]
     record = narrow(record, models, tasks)
-    record = replace(record, facts=replace(record.facts, metric=metric or record.facts.metric))
-    known = record.facts.metrics
-    chosen = choose_metrics(record.facts.metric, {name: m.problems for name, m in known.items()})
+    record = replace(
+        record, metadata=replace(record.metadata, metric=metric or record.metadata.metric)
+    )
+    known = record.metadata.metrics
+    chosen = choose_metrics(record.metadata.metric, {name: m.problems for name, m in known.items()})
     problems = set(record.results["problem"])
     check_metric_applies(metric, chosen, problems)
     for problem in problems:
@@ -59,7 +61,7 @@ def open_folders(
 class Run:
     """What `grovebench.run` and `grovebench.load` return."""
 
-    def __init__(self, record: Record, leaderboard: Leaderboard) -> None:
+    def __init__(self, record: RunRecord, leaderboard: Leaderboard) -> None:
         self._record = record
         self._leaderboard = leaderboard
         # Now, while a relative path still means what it did.
@@ -97,7 +99,7 @@ class Run:
     def __repr__(self) -> str:
         results = self._record.results
         counts = f"{results['task'].nunique()} tasks, {results['model'].nunique()} models"
-        return f"<Run of {' + '.join(self._record.facts.suites)}: {counts}, {len(results)} jobs>"
+        return f"<Run of {' + '.join(self._record.metadata.suites)}: {counts}, {len(results)} jobs>"
 
 
 def _columns(predictions: Predictions) -> dict[str, Any]:

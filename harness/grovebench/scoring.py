@@ -30,7 +30,7 @@ STATUSES = ("ok", *FAILURES, "unsupported")
 
 
 @dataclass(frozen=True, kw_only=True)
-class MetricFacts:
+class MetricMetadata:
     """What ranking needs of a metric. A run keeps it, so that reports need no plugin.
 
     `code` is a hash of the code that gave the stored scores, or empty if some are lacking.
@@ -45,7 +45,7 @@ class MetricFacts:
     code: str
 
     @classmethod
-    def of(cls, metric: Metric, code: str) -> "MetricFacts":
+    def of(cls, metric: Metric, code: str) -> "MetricMetadata":
         return cls(
             name=metric.name,
             higher_is_better=bool(metric.higher_is_better),

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import grovebench
 from benchmarks.sources import iris_with_many_splits
 from benchmarks.timing import in_turns, seconds
-from grovebench.planning.suite import find_suite
+from grovebench.data.suite import find_suite
 from grovebench_plugins.preprocessors.ordinal import OrdinalTable
 
 SOURCES = Path(__file__).with_name("sources.py")

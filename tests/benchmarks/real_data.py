@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from grovebench.planning.catalog import Catalog
-from grovebench.planning.suite import find_suite
+from grovebench.data.catalog import Catalog
+from grovebench.data.suite import find_suite
 from grovebench.registry import Registry
 from support import SHARED
 

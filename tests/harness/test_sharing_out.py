@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import grovebench
-from grovebench.planning import table
+from grovebench.data import table
 from support import TOYS
 
 TASKS = "toy/easy+three+line"

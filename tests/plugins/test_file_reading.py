@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from grovebench import InputError
-from grovebench.planning.table import canonical_table
+from grovebench.data.table import canonical_table
 from grovebench_plugins.sources.files import formats
 from grovebench_plugins.sources.files.source import load_file
 

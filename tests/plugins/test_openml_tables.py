@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import grovebench
-from grovebench.planning.table import canonical_table
+from grovebench.data.table import canonical_table
 from grovebench_plugins.sources import tables
 from grovebench_plugins.sources.openml.source import OpenmlSource
 from support import SHARED, TOY_MODELS

@@ -10,6 +10,7 @@ import pandas as pd
 
 from grovebench.contracts.model import Model
 from grovebench.contracts.task import Split, Task
+from grovebench.data.table import canonical_table
 from grovebench.execution import machine
 from grovebench.execution.assignments import assign
 from grovebench.execution.messages import Outcome
@@ -19,7 +20,6 @@ from grovebench.planning import limits
 from grovebench.planning.jobs import Settings, TaskSummary, jobs_of
 from grovebench.planning.metric_choice import DEFAULT_METRICS
 from grovebench.planning.recipe import resolve_recipes
-from grovebench.planning.table import canonical_table
 from grovebench.registry import Registry
 
 _ALL = slice(None)

@@ -15,10 +15,10 @@ def fetch(
     openml_server: shared.OpenmlServer = None,
 ) -> None:
     """Download a suite now, to run it offline later."""
-    from grovebench.planning.catalog import Catalog, TaskUnavailableError, source_options
-    from grovebench.planning.suite import find_suite
+    from grovebench.data.catalog import Catalog, TaskUnavailableError, source_options
+    from grovebench.data.suite import find_suite
+    from grovebench.progress import track_tasks
     from grovebench.registry import Registry
-    from grovebench.reporting.progress import track_tasks
 
     catalog = Catalog(find_suite(suite), Registry(plugins or ()), source_options(openml_server))
     selected = catalog.select(tasks or ())

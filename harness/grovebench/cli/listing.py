@@ -24,8 +24,8 @@ def list_things(
     kind: Annotated[Kind, typer.Argument(help="What to list.")], plugins: shared.Plugins = None
 ) -> None:
     """List the models, preprocessors, sources, metrics, executors or suites."""
+    from grovebench.data.suite import built_in_suites, read_suite
     from grovebench.planning.requirements import install_command, missing
-    from grovebench.planning.suite import built_in_suites, read_suite
     from grovebench.registry import Registry
     from grovebench.reporting.terminal import print_blocks
 

@@ -65,7 +65,7 @@ def report(
     record, leaderboard = open_folders(
         folders, registry, metric, models or (), tasks or (), against
     )
-    record.facts.notes += [note for note in notes or () if note not in record.facts.notes]
+    record.metadata.notes += [note for note in notes or () if note not in record.metadata.notes]
     if out is not None:
         files.write_derived_files(out, record, leaderboard, to_share=True)
         shared.tell(f"The full report is {out / REPORT}")

@@ -12,9 +12,9 @@ from grovebench.cluster import station
 from grovebench.cluster.luggage import Luggage
 from grovebench.contracts.errors import InputError
 from grovebench.contracts.executor import Cluster
+from grovebench.data.table import is_large
 from grovebench.execution.messages import Outcome
 from grovebench.execution.pool import Order
-from grovebench.planning.table import is_large
 
 # A large table goes in pieces, so that no machine on the way holds a second copy of it.
 _CELLS_A_PIECE = 2**20

@@ -3,9 +3,9 @@
 import numpy as np
 
 from grovebench.contracts.model import Context
+from grovebench.data.table import Table
 from grovebench.execution.messages import Assignment, Outcome
 from grovebench.planning.jobs import Job, Settings
-from grovebench.planning.table import Table
 from grovebench.scoring import Predictions, constant_predictions
 
 

@@ -4,12 +4,12 @@ import threading
 
 import pandas as pd
 
+from grovebench.data.table import is_large
 from grovebench.execution.messages import Assignment, Errand, Outcome
 from grovebench.execution.pinned_code import PinnedCode
 from grovebench.execution.streaming import send_rows
 from grovebench.execution.watch import Watch
 from grovebench.execution.worker_process import WorkerProcess
-from grovebench.planning.table import is_large
 
 
 class Supervisor:

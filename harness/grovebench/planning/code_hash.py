@@ -13,7 +13,7 @@ from importlib.machinery import all_suffixes
 from pathlib import Path
 
 from grovebench.contracts.errors import InputError
-from grovebench.planning.hashing import digest
+from grovebench.data.hashing import digest
 
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from grovebench.planning.hashing import digest
+from grovebench.data.hashing import digest
+from grovebench.data.table import Table
 from grovebench.planning.recipe import Recipe
-from grovebench.planning.table import Table
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from grovebench.contracts.source import Listing
-from grovebench.planning.catalog import Catalog, TaskUnavailableError
+from grovebench.data.catalog import Catalog, TaskUnavailableError
+from grovebench.data.table import Table
 from grovebench.planning.jobs import Job, Settings, TaskSummary, jobs_of
 from grovebench.planning.recipe import Recipe
 from grovebench.planning.shards import Shard
-from grovebench.planning.table import Table
 
 log = logging.getLogger("grovebench")
 

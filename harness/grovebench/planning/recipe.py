@@ -16,8 +16,8 @@ import cloudpickle
 
 from grovebench.contracts.errors import InputError, one_line
 from grovebench.contracts.model import Model
+from grovebench.data.hashing import digest
 from grovebench.planning.code_hash import file_hash, source_files, sources_hash
-from grovebench.planning.hashing import digest
 from grovebench.planning.import_path import model_from_import_path
 from grovebench.planning.model_text import ModelText, parse_model_text
 from grovebench.planning.parameters import parameter_misfit

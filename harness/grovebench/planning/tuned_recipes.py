@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from grovebench.contracts.errors import InputError
+from grovebench.data.hashing import digest
 from grovebench.planning.code_hash import source_files, sources_hash
-from grovebench.planning.hashing import digest
 from grovebench.planning.recipe import (
     Recipe,
     Tuning,

@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from grovebench.scoring import CONSTANT, FAILURES, MetricFacts
+from grovebench.scoring import CONSTANT, FAILURES, MetricMetadata
 
 Numbers = TypeVar("Numbers")
 
@@ -30,7 +30,7 @@ class Accuracy:
 
 
 def chosen_scores(
-    results: pd.DataFrame, metrics: Mapping[str, MetricFacts], prefix: str = ""
+    results: pd.DataFrame, metrics: Mapping[str, MetricMetadata], prefix: str = ""
 ) -> pd.Series:
     """Each row's score in the metric of its problem."""
     scores = pd.Series(np.nan, index=results.index)
@@ -41,7 +41,9 @@ def chosen_scores(
 
 
 def rank_accuracy(
-    results: pd.DataFrame, metrics: Mapping[str, MetricFacts], shown: Mapping[str, MetricFacts]
+    results: pd.DataFrame,
+    metrics: Mapping[str, MetricMetadata],
+    shown: Mapping[str, MetricMetadata],
 ) -> Accuracy:
     """`results` has one row a model and split. `shown` gives the metrics to average over tasks."""
     split = results["split"]
@@ -87,7 +89,7 @@ def rounded(values: Numbers, bits: int = 40) -> Numbers:
     return cast(Numbers, np.ldexp(np.round(fraction * 2.0**bits), exponent - bits))
 
 
-def _filled_scores(results: pd.DataFrame, metrics: Mapping[str, MetricFacts]) -> pd.Series:
+def _filled_scores(results: pd.DataFrame, metrics: Mapping[str, MetricMetadata]) -> pd.Series:
     """A job without a score takes the worse of the constant predictor and the worst model."""
     sign = _signs(results, metrics)
     split, finished = results["split"], results["status"] == "ok"
@@ -99,7 +101,7 @@ def _filled_scores(results: pd.DataFrame, metrics: Mapping[str, MetricFacts]) ->
     return merit.fillna(np.fmin(constant, worst).mask(undefined)) * sign
 
 
-def _signs(results: pd.DataFrame, metrics: Mapping[str, MetricFacts]) -> pd.Series:
+def _signs(results: pd.DataFrame, metrics: Mapping[str, MetricMetadata]) -> pd.Series:
     signs = {problem: 1.0 if m.higher_is_better else -1.0 for problem, m in metrics.items()}
     return _by_problem(results, signs)
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from grovebench.contracts.task import CLASSIFICATION
 from grovebench.ranking.accuracy import chosen_scores
-from grovebench.scoring import MetricFacts
+from grovebench.scoring import MetricMetadata
 
 _FAMILIES = {"classification": CLASSIFICATION, "regression": ("regression",)}
 BOARD_NAMES = (*_FAMILIES, *CLASSIFICATION)
@@ -19,13 +19,13 @@ class Entrants:
     """The jobs of one board: one a model and split in `ranked`, and every device's in `timed`."""
 
     name: str
-    metrics: Mapping[str, MetricFacts]
+    metrics: Mapping[str, MetricMetadata]
     ranked: pd.DataFrame
     timed: pd.DataFrame
 
 
 def find_entrants(
-    results: pd.DataFrame, chosen: Mapping[str, MetricFacts], notes: list[str]
+    results: pd.DataFrame, chosen: Mapping[str, MetricMetadata], notes: list[str]
 ) -> Iterator[Entrants]:
     """Adds to `notes` what it leaves out."""
     for family, problems in _FAMILIES.items():
@@ -51,7 +51,7 @@ def _without_superseded_skips(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[ran | ~ran.groupby([rows["model"], rows["problem"]]).transform("any")]
 
 
-def _barred(rows: pd.DataFrame, metrics: Mapping[str, MetricFacts]) -> dict[str, dict[str, str]]:
+def _barred(rows: pd.DataFrame, metrics: Mapping[str, MetricMetadata]) -> dict[str, dict[str, str]]:
     """For each problem, the models that cannot be ranked on it, and why."""
     finished = rows[rows["status"] == "ok"]
     scored = chosen_scores(finished, metrics).notna()

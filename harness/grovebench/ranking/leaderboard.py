@@ -12,7 +12,7 @@ from grovebench.ranking.evidence import Evidence, compare, take_sample, weigh_ev
 from grovebench.ranking.standings import standings, win_matrix
 from grovebench.ranking.timing import COSTS, rank_timing, with_fronts
 from grovebench.ranking.tuning_gains import tuning_caveats, tuning_gains
-from grovebench.scoring import SPLIT, MetricFacts
+from grovebench.scoring import SPLIT, MetricMetadata
 
 _UNIT_FREE_STAND_IN = "r2"
 _AGAINST_COLUMNS = {
@@ -35,7 +35,7 @@ class Board:
     """
 
     name: str
-    metrics: tuple[MetricFacts, ...]
+    metrics: tuple[MetricMetadata, ...]
     n_splits: int
     accuracy: pd.DataFrame
     timing: pd.DataFrame
@@ -73,7 +73,7 @@ class Leaderboard:
 def build_leaderboard(
     results: pd.DataFrame,
     chosen: Mapping[str, str],
-    known: Mapping[str, MetricFacts],
+    known: Mapping[str, MetricMetadata],
     *,
     against: str | None = None,
     dev_tasks: Collection[str] = (),
@@ -92,7 +92,7 @@ def build_leaderboard(
 
 def _board(
     entrants: Entrants,
-    known: Mapping[str, MetricFacts],
+    known: Mapping[str, MetricMetadata],
     against: str | None,
     dev_names: Collection[str],
     notes: list[str],

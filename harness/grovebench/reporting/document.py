@@ -1,29 +1,31 @@
 """A whole report: what it covers, where it came from, and its boards."""
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from grovebench.planning.catalog import distinct_names
-from grovebench.planning.shards import shard_notes
+from grovebench.data.catalog import distinct_names
 from grovebench.ranking.leaderboard import Board, Leaderboard
 from grovebench.reporting import boards, findings
 from grovebench.reporting.blocks import Block, Bullets, Code, Heading, Paragraph, counted
 from grovebench.reporting.pictures import pictures_of
 from grovebench.reporting.tuning_table import tuning_blocks
-from grovebench.store.record import Record
+from grovebench.store.record import RunRecord
 
 _MOST_TASKS_NAMED = 15
+_IN_COMMAND = re.compile(r" --shard (\d{1,6})/(\d{1,6})(?= |$)")
+_MOST_NAMED = 20
 _MOST_CAUSES_ON_SCREEN = 30
 _MOST_CAUSES_ON_PAGE = 300
 
 
 def for_page(
-    record: Record, leaderboard: Leaderboard, drawn: Mapping[str, bytes] | None = None
+    record: RunRecord, leaderboard: Leaderboard, drawn: Mapping[str, bytes] | None = None
 ) -> list[Block]:
     """`drawn` holds the figures' files by path. Without it the page has no figures."""
     blocks: list[Block] = [
         Heading(title_of(record), level=1),
-        *map(Paragraph, record.facts.notes),
+        *map(Paragraph, record.metadata.notes),
         Bullets(_absent_tasks(record) + _origins(record)),
         *_notes(record, leaderboard),
     ]
@@ -51,11 +53,11 @@ def for_page(
     ]
 
 
-def for_terminal(record: Record, leaderboard: Leaderboard) -> list[Block]:
+def for_terminal(record: RunRecord, leaderboard: Leaderboard) -> list[Block]:
     """The long tables first, so that the boards are what stays on the screen."""
     blocks: list[Block] = [
         Heading(title_of(record), level=1),
-        *map(Paragraph, record.facts.notes),
+        *map(Paragraph, record.metadata.notes),
         Bullets(_absent_tasks(record)),
         *_task_tables(leaderboard),
         *boards.failure_blocks(record.results, _MOST_CAUSES_ON_SCREEN),
@@ -71,22 +73,22 @@ def for_terminal(record: Record, leaderboard: Leaderboard) -> list[Block]:
     return blocks + _notes(record, leaderboard)
 
 
-def notes_on(record: Record, leaderboard: Leaderboard) -> list[str]:
+def notes_on(record: RunRecord, leaderboard: Leaderboard) -> list[str]:
     notes = [*record.remarks, *leaderboard.notes]
-    notes += shard_notes((command.command, command.seed) for command in record.facts.commands)
-    if waiting := record.facts.jobs_not_run:
+    notes += shard_notes((command.command, command.seed) for command in record.metadata.commands)
+    if waiting := record.metadata.jobs_not_run:
         notes.append(f"The run is unfinished, with {counted(waiting, 'job')} still to do.")
     return notes
 
 
-def title_of(record: Record) -> str:
+def title_of(record: RunRecord) -> str:
     covered = record.results["task_ref"].nunique()
-    total = counted(len(record.facts.tasks), "task")
-    return f"{' + '.join(record.facts.suites)}: {covered} of {total}"
+    total = counted(len(record.metadata.tasks), "task")
+    return f"{' + '.join(record.metadata.suites)}: {covered} of {total}"
 
 
-def _absent_tasks(record: Record) -> list[str]:
-    tasks = record.facts.tasks
+def _absent_tasks(record: RunRecord) -> list[str]:
+    tasks = record.metadata.tasks
     names = distinct_names({reference: task.name for reference, task in tasks.items()})
     covered = set(record.results["task_ref"])
     by_cause = defaultdict(list)
@@ -102,9 +104,9 @@ def _absent_tasks(record: Record) -> list[str]:
     return lines
 
 
-def _origins(record: Record) -> list[str]:
+def _origins(record: RunRecord) -> list[str]:
     references = record.results["task_ref"].unique()
-    origins = dict.fromkeys(record.facts.tasks[reference].origin for reference in references)
+    origins = dict.fromkeys(record.metadata.tasks[reference].origin for reference in references)
     lines = {
         "Data and splits": " / ".join(filter(None, origins)),
         "Machine": "; ".join(record.results["machine"].unique()),
@@ -112,8 +114,8 @@ def _origins(record: Record) -> list[str]:
     return [f"{label}: {text}" for label, text in lines.items() if text]
 
 
-def _how_to_reproduce(record: Record) -> list[Block]:
-    commands = record.facts.commands
+def _how_to_reproduce(record: RunRecord) -> list[Block]:
+    commands = record.metadata.commands
     if not commands:
         return []
     settings = dict.fromkeys(
@@ -137,11 +139,11 @@ def _workers(count: int) -> str:
     return counted(count, "worker") if count else "cluster workers"
 
 
-def _timing(record: Record, board: Board) -> list[Block]:
+def _timing(record: RunRecord, board: Board) -> list[Block]:
     return boards.timing_blocks(board, mark_machines=record.results["machine"].nunique() > 1)
 
 
-def _notes(record: Record, leaderboard: Leaderboard) -> list[Block]:
+def _notes(record: RunRecord, leaderboard: Leaderboard) -> list[Block]:
     notes = notes_on(record, leaderboard)
     if not leaderboard.boards:
         notes.append("There is nothing to rank.")
@@ -150,3 +152,19 @@ def _notes(record: Record, leaderboard: Leaderboard) -> list[Block]:
 
 def _task_tables(leaderboard: Leaderboard) -> list[Block]:
     return [block for board in leaderboard.boards for block in boards.task_blocks(board)]
+
+
+def shard_notes(commands: Iterable[tuple[str, int]]) -> list[str]:
+    """What is amiss with the shards of these commands, each given with its seed."""
+    seeds: dict[int, dict[int, set[int]]] = {}
+    for command, seed in commands:
+        for number, count in _IN_COMMAND.findall(command):
+            seeds.setdefault(int(count), {}).setdefault(int(number), set()).add(seed)
+    notes = []
+    for count, present in seeds.items():
+        if absent := [str(number) for number in range(1, count + 1) if number not in present]:
+            named = ", ".join(absent[:_MOST_NAMED]) + ", ..." * (len(absent) > _MOST_NAMED)
+            notes.append(f"These results lack {len(absent)} of {count} shards: {named}.")
+        if not set.intersection(*present.values()):
+            notes.append("The shards ran with different seeds.")
+    return notes

@@ -13,18 +13,18 @@ from grovebench.reporting.markdown import render_markdown
 from grovebench.reporting.web_page import render_html
 from grovebench.scoring import FAILURES
 from grovebench.store import folder, results_table
-from grovebench.store.record import Record
+from grovebench.store.record import RunRecord
 
 
 def write_derived_files(
-    directory: Path, record: Record, leaderboard: Leaderboard, *, to_share: bool
+    directory: Path, record: RunRecord, leaderboard: Leaderboard, *, to_share: bool
 ) -> None:
     """A folder to share gets PDFs, which are slow, and no tracebacks, which name local paths."""
     # A later report of this folder alone must still say what a join renamed or left out.
-    facts = replace(record.facts, notes=[*record.facts.notes, *record.remarks])
+    metadata = replace(record.metadata, notes=[*record.metadata.notes, *record.remarks])
     tables = {
         folder.RESULTS: results_table.to_csv(results_table.public_columns(record.results)),
-        folder.FACTS: facts.to_json(),
+        folder.METADATA: metadata.to_json(),
     }
     if not to_share:
         tables[folder.FAILURES] = _failure_log(record.results)

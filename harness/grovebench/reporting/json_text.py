@@ -9,12 +9,12 @@ from grovebench.ranking.evidence import Evidence
 from grovebench.ranking.leaderboard import Board, Leaderboard
 from grovebench.reporting.document import notes_on
 from grovebench.reporting.findings import summary
-from grovebench.store.record import Record
+from grovebench.store.record import RunRecord
 
 _BY_TASK = ["task", "model", "metric", "mean", "std", "rank", "failures"]
 
 
-def leaderboard_json(record: Record, leaderboard: Leaderboard) -> str:
+def leaderboard_json(record: RunRecord, leaderboard: Leaderboard) -> str:
     boards = list(map(_board, leaderboard.boards))
     return json.dumps({"boards": boards, "notes": notes_on(record, leaderboard)}, indent=2) + "\n"
 

@@ -25,7 +25,7 @@ from grovebench.scoring import (
     TUNE_TRIALS,
 )
 from grovebench.store.database import Database, Result
-from grovebench.store.record import Command, TaskFacts
+from grovebench.store.record import Command, TaskMetadata
 from grovebench.store.rescoring import registered_metrics, rescore, stale_metrics
 
 log = logging.getLogger("grovebench")
@@ -33,35 +33,37 @@ _ALWAYS_RECORDED = ("grovebench", "numpy", "pandas", "scipy", "scikit-learn", "o
 
 
 def record_plan(run: Prepared, database: Database, will_run_jobs: bool) -> None:
-    facts = database.facts()
-    stale = stale_metrics(facts.metrics, run.registry)
+    metadata = database.metadata()
+    stale = stale_metrics(metadata.metrics, run.registry)
     database.update_scores(rescore(database, database.scored_jobs(), stale))
     if will_run_jobs:
-        facts.commands.append(_command(run))
+        metadata.commands.append(_command(run))
         # The new jobs will lack the scores of any metric whose plugin is not here now.
-        facts.metrics = {name: replace(known, code="") for name, known in facts.metrics.items()}
-    facts.metrics |= registered_metrics(run.registry)
-    facts.metric = run.metric
-    if run.suite.name not in facts.suites:
-        facts.suites.append(run.suite.name)
+        metadata.metrics = {
+            name: replace(known, code="") for name, known in metadata.metrics.items()
+        }
+    metadata.metrics |= registered_metrics(run.registry)
+    metadata.metric = run.metric
+    if run.suite.name not in metadata.suites:
+        metadata.suites.append(run.suite.name)
 
     listings = run.catalog.listings
     # Forget a missing entry that is no longer asked for, such as a suite that now lists its tasks.
     planned = database.planned_tasks()
-    facts.tasks = {
+    metadata.tasks = {
         ref: task
-        for ref, task in facts.tasks.items()
+        for ref, task in metadata.tasks.items()
         if ref in listings or ref in planned or not task.missing
     }
     for reference, listing in listings.items():
-        facts.tasks.setdefault(reference, TaskFacts(name=listing.name))
+        metadata.tasks.setdefault(reference, TaskMetadata(name=listing.name))
     for reference, cause in run.plan.missing.items():
-        facts.tasks[reference].missing = cause
+        metadata.tasks[reference].missing = cause
     for task in run.plan.tasks:
-        facts.tasks[task.reference] = TaskFacts(name=task.name, origin=task.origin)
+        metadata.tasks[task.reference] = TaskMetadata(name=task.name, origin=task.origin)
 
     variants = [(*key, variant) for key, variant in _variants(run).items()]
-    database.adopt_plan(facts, run.plan.tasks, variants, run.plan.jobs, _defaults(run))
+    database.adopt_plan(metadata, run.plan.tasks, variants, run.plan.jobs, _defaults(run))
 
 
 def warn_of_hidden_results(run: Prepared, database: Database) -> None:

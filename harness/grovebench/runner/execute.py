@@ -9,17 +9,17 @@ from functools import partial
 from grovebench.cluster.pool import ClusterPool
 from grovebench.contracts.errors import InputError
 from grovebench.contracts.model import DEVICES
+from grovebench.data.catalog import TaskUnavailableError
+from grovebench.data.table import Table
 from grovebench.execution.assignments import predictions_of
 from grovebench.execution.machine import describe_machine
 from grovebench.execution.messages import Outcome
 from grovebench.execution.pool import Pool
-from grovebench.planning.catalog import TaskUnavailableError
 from grovebench.planning.jobs import Job, TaskSummary
-from grovebench.planning.table import Table
+from grovebench.progress import JobProgress, say, track_jobs
 from grovebench.ranking.leaderboard import Leaderboard
 from grovebench.reporting.blocks import counted
 from grovebench.reporting.files import write_derived_files
-from grovebench.reporting.progress import JobProgress, say, track_jobs
 from grovebench.run_view import open_folders
 from grovebench.runner.bookkeeping import record_plan, result_of, warn_of_hidden_results
 from grovebench.runner.longest_first import Paces, largest_task_first
@@ -30,7 +30,7 @@ from grovebench.scoring import FAILURES, score
 from grovebench.store.database import Database, Result
 from grovebench.store.folder import FAILURES as LOG_FILE
 from grovebench.store.folder import open_for_run
-from grovebench.store.record import Record
+from grovebench.store.record import RunRecord
 
 log = logging.getLogger("grovebench")
 
@@ -39,7 +39,7 @@ log = logging.getLogger("grovebench")
 class Finished:
     """The whole folder's record, and how much of this command's plan went wrong."""
 
-    record: Record
+    record: RunRecord
     leaderboard: Leaderboard
     failures: list[Job]
     missing_tasks: int
@@ -68,7 +68,7 @@ def execute(run: Prepared) -> Finished:
     return Finished(record, leaderboard, failed, len(run.plan.missing) + len(lost))
 
 
-def _derive_files(run: Prepared) -> tuple[Record, Leaderboard]:
+def _derive_files(run: Prepared) -> tuple[RunRecord, Leaderboard]:
     record, leaderboard = open_folders([run.folder], run.registry)
     write_derived_files(run.folder, record, leaderboard, to_share=False)
     return record, leaderboard

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import pandas as pd
 
+from grovebench.data.table import Table
 from grovebench.execution.assignments import assign
 from grovebench.execution.messages import Assignment, Outcome
 from grovebench.execution.supervisor import Supervisor
 from grovebench.planning.jobs import Job, Settings
-from grovebench.planning.table import Table
 from grovebench.tuning.search import Search
 
 

@@ -8,19 +8,19 @@ from pathlib import Path
 from grovebench.contracts.errors import InputError, require_among
 from grovebench.contracts.executor import LOCAL_EXECUTOR, Executor
 from grovebench.contracts.model import DEVICES
+from grovebench.data.catalog import Catalog, source_options
+from grovebench.data.suite import DEFAULT_SUITE, Suite, find_suite
 from grovebench.execution import machine
 from grovebench.planning import limits
-from grovebench.planning.catalog import Catalog, source_options
 from grovebench.planning.jobs import Job, Settings
 from grovebench.planning.metric_choice import check_metric_applies, choose_metrics
 from grovebench.planning.plan import Plan, make_plan
 from grovebench.planning.recipe import Recipe, resolve_recipes
 from grovebench.planning.requirements import require_installed
 from grovebench.planning.shards import Shard
-from grovebench.planning.suite import DEFAULT_SUITE, Suite, find_suite
 from grovebench.planning.tuned_recipes import with_tuned_recipes
+from grovebench.progress import track_tasks
 from grovebench.registry import Registry
-from grovebench.reporting.progress import track_tasks
 from grovebench.runner.options import Options
 from grovebench.scoring import FAILURES
 from grovebench.store.folder import check_usable_for_run

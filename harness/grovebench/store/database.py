@@ -15,7 +15,7 @@ import pandas as pd
 from grovebench.contracts.errors import InputError, one_line
 from grovebench.planning.jobs import Job, TaskSummary
 from grovebench.scoring import GPU_MEMORY, TUNE_BASE, Predictions
-from grovebench.store.record import FORMAT_VERSION, RunFacts, refuse_newer_format
+from grovebench.store.record import FORMAT_VERSION, RunMetadata, refuse_newer_format
 from grovebench.store.results_table import FIXED_COLUMNS, TUNING_COLUMNS
 
 FILE_NAME = "run.db"
@@ -96,9 +96,9 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
-    def facts(self) -> RunFacts:
+    def metadata(self) -> RunMetadata:
         rows = self._select("SELECT json FROM facts")
-        facts = RunFacts.from_json(rows[0][0], self.path) if rows else RunFacts()
+        facts = RunMetadata.from_json(rows[0][0], self.path) if rows else RunMetadata()
         [(facts.jobs_not_run,)] = self._select(
             "SELECT count(*) FROM plan WHERE job NOT IN (SELECT job FROM results)"
         )
@@ -191,7 +191,7 @@ class Database:
 
     def adopt_plan(
         self,
-        facts: RunFacts,
+        facts: RunMetadata,
         tasks: Iterable[TaskSummary],
         variants: Iterable[tuple[str, str, str]],
         jobs: Iterable[Job],

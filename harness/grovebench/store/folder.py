@@ -10,16 +10,16 @@ from pathlib import Path
 import pandas as pd
 
 from grovebench.contracts.errors import InputError
-from grovebench.planning.catalog import distinct_names
+from grovebench.data.catalog import distinct_names
 from grovebench.registry import Registry
 from grovebench.scoring import GPU_MEMORY
 from grovebench.store import results_table
 from grovebench.store.database import FILE_NAME, Database
-from grovebench.store.record import Record, RunFacts, TaskFacts
+from grovebench.store.record import RunMetadata, RunRecord, TaskMetadata
 from grovebench.store.rescoring import registered_metrics, rescore, stale_metrics
 
 RESULTS = "results.csv"
-FACTS = "run.json"
+METADATA = "run.json"
 LEADERBOARD = "leaderboard.md"
 REPORT = "report.html"
 FAILURES = "failures.log"
@@ -42,7 +42,7 @@ def has_database(folder: Path) -> bool:
 def check_usable_for_run(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder; choose another --out")
-    for name in (RESULTS, FACTS, LEADERBOARD, REPORT, FAILURES):
+    for name in (RESULTS, METADATA, LEADERBOARD, REPORT, FAILURES):
         if (folder / name).exists() and not has_database(folder):
             raise InputError(
                 f"{folder} has a {name} but no {FILE_NAME}, and a run would overwrite it; "
@@ -61,9 +61,9 @@ def check_usable_for_report(folder: Path) -> None:
     if has_database(folder):
         raise InputError(f"{folder} holds a run, which this would replace; choose another --out")
     with suppress(OSError, InputError):
-        RunFacts.from_json((folder / FACTS).read_bytes(), folder / FACTS)
+        RunMetadata.from_json((folder / METADATA).read_bytes(), folder / METADATA)
         return
-    for name in (RESULTS, FACTS, LEADERBOARD, REPORT):
+    for name in (RESULTS, METADATA, LEADERBOARD, REPORT):
         if (folder / name).exists():
             raise InputError(f"this would replace {folder / name}; choose another --out")
 
@@ -85,7 +85,7 @@ def open_for_run(folder: Path) -> Iterator[Database]:
         os.close(lock)
 
 
-def read_record(folder: Path, registry: Registry) -> Record:
+def read_record(folder: Path, registry: Registry) -> RunRecord:
     """From the database if there is one, and otherwise from the derived files."""
     if has_database(folder):
         with closing(Database(folder)) as database:
@@ -94,38 +94,38 @@ def read_record(folder: Path, registry: Registry) -> Record:
         problem = f"has neither {FILE_NAME} nor {RESULTS}" if folder.is_dir() else "is not a folder"
         raise InputError(f"{folder} {problem}")
     results = results_table.read_csv(folder / RESULTS)
-    facts = RunFacts(suites=[folder.resolve().name])
-    if (folder / FACTS).is_file():
-        facts = RunFacts.from_json((folder / FACTS).read_bytes(), folder / FACTS)
+    metadata = RunMetadata(suites=[folder.resolve().name])
+    if (folder / METADATA).is_file():
+        metadata = RunMetadata.from_json((folder / METADATA).read_bytes(), folder / METADATA)
     for reference, name in zip(results["task_ref"], results["task"], strict=True):
-        facts.tasks.setdefault(reference, TaskFacts(name=name))
-    known = registered_metrics(registry) | facts.metrics
-    facts.metrics = {name: metric for name, metric in known.items() if name in results}
-    return Record(_arranged(results, facts), facts)
+        metadata.tasks.setdefault(reference, TaskMetadata(name=name))
+    known = registered_metrics(registry) | metadata.metrics
+    metadata.metrics = {name: metric for name, metric in known.items() if name in results}
+    return RunRecord(_arranged(results, metadata), metadata)
 
 
-def stored_record(database: Database) -> Record:
-    facts, results = database.facts(), database.results()
-    names = distinct_names({reference: task.name for reference, task in facts.tasks.items()})
+def stored_record(database: Database) -> RunRecord:
+    metadata, results = database.metadata(), database.results()
+    names = distinct_names({reference: task.name for reference, task in metadata.tasks.items()})
     results["task"] = results["task_ref"].map(names).astype(str)
-    return Record(_arranged(results, facts), facts)
+    return RunRecord(_arranged(results, metadata), metadata)
 
 
-def _with_current_scores(record: Record, database: Database, registry: Registry) -> Record:
-    results, facts = record.results, record.facts
+def _with_current_scores(record: RunRecord, database: Database, registry: Registry) -> RunRecord:
+    results, metadata = record.results, record.metadata
     scored = results[results["status"] != "unsupported"]
     jobs = zip(scored["job"], scored["problem"], strict=True)
-    fresh = rescore(database, jobs, stale_metrics(facts.metrics, registry))
+    fresh = rescore(database, jobs, stale_metrics(metadata.metrics, registry))
     for name, scores in pd.DataFrame.from_dict(fresh, orient="index").items():
         results[name] = results["job"].map(scores)
-    facts.metrics |= registered_metrics(registry)
-    return Record(_arranged(results, facts), facts)
+    metadata.metrics |= registered_metrics(registry)
+    return RunRecord(_arranged(results, metadata), metadata)
 
 
-def _arranged(results: pd.DataFrame, facts: RunFacts) -> pd.DataFrame:
+def _arranged(results: pd.DataFrame, metadata: RunMetadata) -> pd.DataFrame:
     """With every column, and with the rows by task, model and split."""
     private = [name for name in results_table.PRIVATE_COLUMNS if name in results]
-    orders = {"task_ref": list(facts.tasks), "model": results["model"].unique()}
+    orders = {"task_ref": list(metadata.tasks), "model": results["model"].unique()}
 
     def position(column: pd.Series) -> pd.Series:
         if column.name not in orders:
@@ -134,7 +134,7 @@ def _arranged(results: pd.DataFrame, facts: RunFacts) -> pd.DataFrame:
 
     results = results.sort_values(["task_ref", "model", "device", "repeat", "fold"], key=position)
     optional = [name for name in (GPU_MEMORY, *results_table.TUNING_COLUMNS) if name in results]
-    columns = results_table.column_order(facts.metrics) + optional + private
+    columns = results_table.column_order(metadata.metrics) + optional + private
     return results.reindex(columns=columns).reset_index(drop=True)
 
 

@@ -8,19 +8,19 @@ from pathlib import Path
 import pandas as pd
 
 from grovebench.contracts.errors import InputError
-from grovebench.scoring import SPLIT, TUNE_METRIC, MetricFacts
-from grovebench.store.record import Record, RunFacts
+from grovebench.scoring import SPLIT, TUNE_METRIC, MetricMetadata
+from grovebench.store.record import RunMetadata, RunRecord
 
 _WHAT_DIFFERS = {"task": "data or splits", "model": "code or settings"}
 
 
-def merge_records(records: Mapping[Path, Record]) -> Record:
+def merge_records(records: Mapping[Path, RunRecord]) -> RunRecord:
     """Tasks join where data and splits are identical, and models where code and settings are.
 
     Whatever differs under one name is told apart by its folder. Of a job that is in several
     folders, the first counts.
     """
-    facts = RunFacts(metric=next(iter(records.values())).facts.metric)
+    metadata = RunMetadata(metric=next(iter(records.values())).metadata.metric)
     merged = pd.DataFrame()
     remarks: list[str] = []
     for folder, record in records.items():
@@ -29,20 +29,22 @@ def merge_records(records: Mapping[Path, Record]) -> Record:
             for kind, find_match in (("task", _matching_task), ("model", _matching_model)):
                 results[kind] = _told_apart(results, merged, kind, folder, find_match, remarks)
         merged = results if merged.empty else pd.concat([merged, results], ignore_index=True)
-        other = record.facts
-        facts.suites += [suite for suite in other.suites if suite not in facts.suites]
-        facts.notes += [note for note in other.notes if note not in facts.notes]
-        facts.commands += other.commands
-        facts.jobs_not_run += other.jobs_not_run
-        remarks += _compare_metrics(facts.metrics, other.metrics, folder)
-        facts.metrics = facts.metrics | other.metrics
+        other = record.metadata
+        metadata.suites += [suite for suite in other.suites if suite not in metadata.suites]
+        metadata.notes += [note for note in other.notes if note not in metadata.notes]
+        metadata.commands += other.commands
+        metadata.jobs_not_run += other.jobs_not_run
+        remarks += _compare_metrics(metadata.metrics, other.metrics, folder)
+        metadata.metrics = metadata.metrics | other.metrics
         for reference, task in other.tasks.items():
-            if reference not in facts.tasks or not facts.tasks[reference].origin:
-                facts.tasks[reference] = task
+            if reference not in metadata.tasks or not metadata.tasks[reference].origin:
+                metadata.tasks[reference] = task
     repeated = merged.duplicated([*SPLIT, "model", "device"])
     for name, n_jobs in merged.loc[repeated, "folder"].value_counts(sort=False).items():
         remarks.append(f"An earlier folder has {n_jobs:,} of the jobs in {name}, and counts first.")
-    return Record(merged[~repeated].drop(columns="label").reset_index(drop=True), facts, remarks)
+    return RunRecord(
+        merged[~repeated].drop(columns="label").reset_index(drop=True), metadata, remarks
+    )
 
 
 def _told_apart(
@@ -109,7 +111,7 @@ def _matching_model(rows: pd.DataFrame, earlier: pd.DataFrame) -> str | None:
 
 
 def _compare_metrics(
-    earlier: Mapping[str, MetricFacts], later: Mapping[str, MetricFacts], folder: Path
+    earlier: Mapping[str, MetricMetadata], later: Mapping[str, MetricMetadata], folder: Path
 ) -> list[str]:
     both = [(earlier[name], later[name]) for name in earlier if name in later]
     for one, other in both:
@@ -123,7 +125,7 @@ def _compare_metrics(
     )
 
 
-def narrow(record: Record, models: Sequence[str], tasks: Sequence[str]) -> Record:
+def narrow(record: RunRecord, models: Sequence[str], tasks: Sequence[str]) -> RunRecord:
     results = record.results
     keep = pd.Series(True, index=results.index)
     for kind, wanted, columns in (

@@ -1,4 +1,4 @@
-"""What a folder knows: its results, and the facts about the run that `run.json` shows."""
+"""What a folder knows: its results, and the metadata about the run that `run.json` shows."""
 
 import json
 from collections.abc import Sequence
@@ -9,13 +9,13 @@ from typing import Any
 import pandas as pd
 
 from grovebench.contracts.errors import InputError, one_line
-from grovebench.scoring import MetricFacts
+from grovebench.scoring import MetricMetadata
 
 FORMAT_VERSION = 2
 
 
 @dataclass(kw_only=True)
-class TaskFacts:
+class TaskMetadata:
     name: str
     origin: str = ""
     missing: str = ""
@@ -38,7 +38,7 @@ class Command:
 
 
 @dataclass(kw_only=True)
-class RunFacts:
+class RunMetadata:
     """`tasks` holds all the suites' tasks by reference, whether they ran or not."""
 
     suites: list[str] = field(default_factory=list)
@@ -46,20 +46,22 @@ class RunFacts:
     notes: list[str] = field(default_factory=list)
     jobs_not_run: int = 0
     commands: list[Command] = field(default_factory=list)
-    tasks: dict[str, TaskFacts] = field(default_factory=dict)
-    metrics: dict[str, MetricFacts] = field(default_factory=dict)
+    tasks: dict[str, TaskMetadata] = field(default_factory=dict)
+    metrics: dict[str, MetricMetadata] = field(default_factory=dict)
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n"
 
     @classmethod
-    def from_json(cls, text: str | bytes, file: Path) -> "RunFacts":
+    def from_json(cls, text: str | bytes, file: Path) -> "RunMetadata":
         try:
             data: dict[str, Any] = json.loads(text)
             refuse_newer_format(data.pop("format"), file)
             data["commands"] = [Command(**command) for command in data["commands"]]
-            data["tasks"] = {ref: TaskFacts(**task) for ref, task in data["tasks"].items()}
-            data["metrics"] = {key: MetricFacts(**facts) for key, facts in data["metrics"].items()}
+            data["tasks"] = {ref: TaskMetadata(**task) for ref, task in data["tasks"].items()}
+            data["metrics"] = {
+                key: MetricMetadata(**metadata) for key, metadata in data["metrics"].items()
+            }
             return cls(**data)
         except InputError:
             raise
@@ -68,14 +70,14 @@ class RunFacts:
 
 
 @dataclass(frozen=True)
-class Record:
+class RunRecord:
     """`results` has the columns of `results.csv`, and `job` and `details` if from a database.
 
     `remarks` says what was renamed or left out when folders were joined.
     """
 
     results: pd.DataFrame
-    facts: RunFacts
+    metadata: RunMetadata
     remarks: Sequence[str] = ()
 
 

@@ -33,7 +33,7 @@ def verify_folder(folder: Path, registry: Registry) -> Verdict:
         record = stored_record(database)
         stored = record.results
         scored = stored[stored["status"] != "unsupported"]
-        names = [name for name in record.facts.metrics if name in registry.metrics.items]
+        names = [name for name in record.metadata.metrics if name in registry.metrics.items]
         jobs = zip(scored["job"], scored["problem"], strict=True)
         fresh = rescore(database, jobs, [registry.metrics[name] for name in names])
     columns = names + [CONSTANT + name for name in names]
@@ -42,7 +42,7 @@ def verify_folder(folder: Path, registry: Registry) -> Verdict:
     stored = results_table.public_columns(stored).set_index(_JOB)
     recomputed.index = stored.index
     for name in names:
-        if not record.facts.metrics[name].code:  # some jobs ran without its plugin
+        if not record.metadata.metrics[name].code:  # some jobs ran without its plugin
             pair = [name, CONSTANT + name]
             recomputed[pair] = recomputed[pair].where(stored[pair].notna())
     faults = _differences(stored, FILE_NAME, recomputed, "its predictions give")
@@ -52,7 +52,7 @@ def verify_folder(folder: Path, registry: Registry) -> Verdict:
         n_jobs=len(scored),
         n_scores=int(recomputed.notna().to_numpy().sum()),
         faults=faults,
-        unchecked_metrics=[name for name in record.facts.metrics if name not in names],
+        unchecked_metrics=[name for name in record.metadata.metrics if name not in names],
     )
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from grovebench.data.splits import default_splits
 from grovebench.execution.messages import Assignment, Outcome
-from grovebench.planning.splits import default_splits
 
 INNER_FOLDS = 5
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import grovebench
-from grovebench.planning.protocol import Protocol
-from grovebench.planning.splits import protocol_splits
+from grovebench.data.protocol import Protocol
+from grovebench.data.splits import protocol_splits
 from support import TOY_TASKS, TOYS
 
 

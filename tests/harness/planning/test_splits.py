@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from grovebench import Split
-from grovebench.planning.hashing import permutation
-from grovebench.planning.splits import default_splits, fix_splits
+from grovebench.data.hashing import permutation
+from grovebench.data.splits import default_splits, fix_splits
 
 
 def splitmix64(state):

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import grovebench
-from grovebench.planning import catalog
-from grovebench.planning.suite import find_suite, read_suite
+from grovebench.data import catalog
+from grovebench.data.suite import find_suite, read_suite
 from support import SHARED, TOYS
 
 OPENML_SUITES = {

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from grovebench import Request, Task
-from grovebench.planning.table import canonical_table
+from grovebench.data.table import canonical_table
 from grovebench_plugins.register import sklearn_source
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from rich.progress import Progress
 
-from grovebench.reporting import progress
+from grovebench import progress
 
 
 def job(n_train=2000, work_a_row=10):

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from pandas.api import types
 
 from grovebench.contracts.task import Task
-from grovebench.planning.hashing import digest
-from grovebench.planning.protocol import Protocol
-from grovebench.planning.splits import FixedSplit, default_splits, fix_splits, protocol_splits
+from grovebench.data.hashing import digest
+from grovebench.data.protocol import Protocol
+from grovebench.data.splits import FixedSplit, default_splits, fix_splits, protocol_splits
 
 _LARGE_CELLS = 2**23
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal"}

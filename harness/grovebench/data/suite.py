@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from grovebench.contracts.errors import InputError
-from grovebench.planning import file_options, limits, protocol
-from grovebench.planning.protocol import Protocol, read_protocol
+from grovebench.data import protocol
+from grovebench.data.protocol import Protocol, read_protocol
+from grovebench.planning import file_options, limits
 
 BUILT_IN = Path(__file__).parent.parent / "suites"
 DEFAULT_SUITE = "quick"

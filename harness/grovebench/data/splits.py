@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from grovebench.contracts.errors import InputError
 from grovebench.contracts.task import Split
-from grovebench.planning.hashing import digest, permutation
-from grovebench.planning.protocol import Protocol
+from grovebench.data.hashing import digest, permutation
+from grovebench.data.protocol import Protocol
 
 # Changing either would change every fixed fold, and so every result that rests on one.
 DEFAULT_FOLDS = 10

@@ -14,9 +14,9 @@ import pyarrow
 
 from grovebench.contracts.errors import InputError, one_line
 from grovebench.contracts.source import Listing, Request, Source
-from grovebench.planning.protocol import Protocol
-from grovebench.planning.suite import Entry, Suite
-from grovebench.planning.table import Table, canonical_table
+from grovebench.data.protocol import Protocol
+from grovebench.data.suite import Entry, Suite
+from grovebench.data.table import Table, canonical_table
 from grovebench.registry import Registry
 
 log = logging.getLogger("grovebench")

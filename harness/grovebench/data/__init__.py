@@ -1,0 +1,1 @@
+"""Suites, their tasks, and the tables and splits of those tasks."""
