@@ -1,4 +1,4 @@
-"""How the built-in models compile their inner loops."""
+"""Numba decorators for the inner loops of the built-in models."""
 
 import hashlib
 from collections.abc import Callable
@@ -14,25 +14,42 @@ _OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
-    """Cached on disk. Numba watches only its own file, so its name covers those of its helpers."""
+    """Compile a function that Python calls, and cache the machine code on disk.
+
+    Numba invalidates its cache only when the function's own file changes, but a kernel also inlines
+    helpers from neighbouring files. A hash of those files is therefore added to the name under
+    which the function is cached.
+    """
     function.__qualname__ += "_" + _hash_of_helpers(Path(function.__code__.co_filename).parent)
     return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
 @cache
 def _hash_of_helpers(folder: Path) -> str:
+    """Hash the folder's modules that contain compiled code.
+
+    Such a module is recognised by its import of `numba` or of this module.
+    """
     texts = (file.read_bytes() for file in sorted(folder.glob("*.py")))
-    compiled = (text for text in texts if b"Numba" in text or b"compiling import" in text)
+    compiled = (text for text in texts if b"numba" in text or b"compiling import" in text)
     return hashlib.sha256(b"".join(compiled)).hexdigest()[:8]
 
 
-def helper(function: Function) -> Function:
-    """A part of a kernel. It may not allocate, and so counts no references to its arrays."""
-    inner = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "cache": False}
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS | inner)(function))
+def inline_helper(function: Function) -> Function:
+    """Compile a function that is inlined into kernels, and that Python cannot call.
+
+    It must not allocate arrays, because reference counting is turned off for speed.
+    """
+    inline_options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "cache": False}
+    return cast(
+        Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS | inline_options)(function)
+    )
 
 
-def vector_kernel(function: Function) -> Function:
-    """Its sums may be taken in any order, for vector instructions. It calls no other file's."""
-    loose = {"reassoc", "contract", "arcp", "nsz"}
-    return cast(Function, numba.njit(fastmath=loose, **_OPTIONS)(function))
+def fastmath_kernel(function: Function) -> Function:
+    """Compile a function whose arithmetic may be reordered, so that its loops can use SIMD.
+
+    It must not call compiled functions in other files, because its cache does not track them.
+    """
+    flags = {"reassoc", "contract", "arcp", "nsz"}
+    return cast(Function, numba.njit(fastmath=flags, **_OPTIONS)(function))

@@ -1,4 +1,7 @@
-"""On one thread and at equal trees. A case also fails if our accuracy is behind the peer's."""
+"""Speed against other libraries, on one thread and with equal numbers of trees.
+
+A case also fails if our accuracy is lower than the other library's.
+"""
 
 import json
 import os
@@ -13,12 +16,11 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from benchmarks import real_data
 from benchmarks.timing import in_turns, seconds
 from grovebench_plugins.gcforest import GCForestClassifier
-from grovebench_plugins.gcforest.binning import Bins
-from grovebench_plugins.gcforest.cascade import bins_for_vectors
-from grovebench_plugins.gcforest.recipes import Recipe
-from grovebench_plugins.gcforest.scanning import Scanner
-from grovebench_plugins.gcforest.windows import Window
-from support.forests import EngineForest, training_for
+from grovebench_plugins.gcforest.binning import Binner
+from grovebench_plugins.gcforest.cascade import class_vector_binner
+from grovebench_plugins.gcforest.forest import ForestConfig
+from grovebench_plugins.gcforest.scanning import Scanner, Window
+from support.forests import EngineForest, fit_context_for
 
 # Seeds alone move an accuracy by about this much.
 NOISE = 0.005
@@ -33,7 +35,7 @@ def data(request):
 
 
 def test_one_forest_against_scikit_learn(benchmark, hold_to, data):
-    """Binning is on our clock."""
+    """Our time includes binning."""
     X, y, X_test, y_test = data
     ours, peer = EngineForest(), RandomForestClassifier(random_state=0)
     fits = in_turns(benchmark, lambda: seconds(peer.fit, X, y), lambda: seconds(ours.fit, X, y), 5)
@@ -69,11 +71,11 @@ def test_scanning_against_scikit_learn_on_copied_patches(benchmark, hold_to, mir
         part[:n]
         for part, n in zip(real_data.mnist(mirror), (10000, 10000, 2000, 2000), strict=True)
     )
-    window, y_patches = Window.of((28, 28), 14, 3, 1), y.repeat(25)
+    window, y_patches = Window.for_shape((28, 28), 14, 3, 1), y.repeat(25)
     limits = {"n_estimators": 10, "max_depth": 16, "bootstrap": True, "oob_score": True}
     peers = [RandomForestClassifier(**limits), ExtraTreesClassifier(max_features=1, **limits)]
-    recipe = Recipe(
-        n_trees=10, max_depth=16, min_split=2, min_leaf=1, candidates="sqrt", random_candidates=1
+    config = ForestConfig(
+        n_trees=10, max_depth=16, min_split=2, min_leaf=1, max_features="sqrt", random_features=1
     )
     GCForestClassifier(n_trees=2).fit(X[:50], y[:50])
     fitted = {}
@@ -81,20 +83,22 @@ def test_scanning_against_scikit_learn_on_copied_patches(benchmark, hold_to, mir
     def copied(images):
         return images[:, window.patch_offsets[:, None] + window.pixel_offsets].reshape(-1, 196)
 
-    def by_peer():
+    def fit_peer():
         patches = np.ascontiguousarray(copied(X))
         for peer in peers:
             peer.fit(patches, y_patches)
 
-    def by_us():
-        bins, training = Bins.of(X.reshape(-1, 1)), training_for(y)
-        vector_bins = bins_for_vectors(training.target)
-        scanner, _ = Scanner.fit(window, bins.apply(X), bins, vector_bins, training, recipe, 1.0)
-        fitted.update(bins=bins, scanner=scanner)
+    def fit_ours():
+        binner, context = Binner.fit(X.reshape(-1, 1)), fit_context_for(y)
+        vector_binner = class_vector_binner(context.target)
+        scanner, _ = Scanner.fit(
+            window, binner.transform(X), binner, vector_binner, context, config, 1.0
+        )
+        fitted.update(binner=binner, scanner=scanner)
 
     with pytest.warns(UserWarning, match="do not have OOB scores"):
-        figures = in_turns(benchmark, lambda: seconds(by_peer), lambda: seconds(by_us), 1)
-    votes = fitted["scanner"].features(fitted["bins"].apply(X_test), 1)
+        figures = in_turns(benchmark, lambda: seconds(fit_peer), lambda: seconds(fit_ours), 1)
+    votes = fitted["scanner"].transform(fitted["binner"].transform(X_test), 1)
     theirs = sum(peer.predict_proba(copied(X_test)) for peer in peers)
     accuracies = [
         np.mean(v.reshape(2000, -1, 10).sum(axis=1).argmax(axis=1) == y_test)

@@ -1,4 +1,7 @@
-"""Fits one cascade on a saved table, and prints its figures. Python 3.9 can run it."""
+"""Fits one cascade on a saved table, and prints its time, memory and accuracy.
+
+It must run on Python 3.9, which the deep-forest package needs.
+"""
 
 import json
 import sys
@@ -7,12 +10,12 @@ import time
 import numpy as np
 from memory import watch_memory
 
-who, file, n_levels = sys.argv[1], sys.argv[2], int(sys.argv[3])
+implementation, file, n_levels = sys.argv[1], sys.argv[2], int(sys.argv[3])
 X, y, X_test, y_test = np.load(file).values()
-if who == "peer":
+if implementation == "peer":
     from deepforest import CascadeForestClassifier
 
-    # Neither stops by itself, so that both grow the same number of trees.
+    # Early stopping is off in both, so that they grow the same number of trees.
     model = CascadeForestClassifier(max_layers=n_levels, n_tolerant_rounds=99, n_jobs=1, verbose=0)
 else:
     from grovebench_plugins.gcforest import GCForestClassifier

@@ -1,1 +1,1 @@
-"""What the scikit-learn baselines need beyond scikit-learn."""
+"""Adapters that let scikit-learn's estimators run on every benchmark table."""

@@ -1,7 +1,8 @@
-"""Binned data as trees read it: a value lies at an example's offset plus a feature's.
+"""The memory layout in which trees read binned data.
 
-A table has one example a sample. An image or a sequence has one a patch, so that a patch is an
-offset and is never copied.
+The bin of an example's feature is `bins[example_offset + feature_offset]`. A table has one example
+per sample, and an image or a sequence has one per patch. A patch is therefore just an offset, and
+is never copied.
 """
 
 from typing import Any, NamedTuple
@@ -9,17 +10,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_STRIP = 256
+_ROWS_PER_CHUNK = 256
 
 
 class Samples(NamedTuple):
-    """`step` is the offset from one sample to the next.
+    """Binned samples, with the offsets that locate their examples and features.
 
     Attributes:
-        patch_offsets: Where each of a sample's examples starts.
-        patch_cells: The pooled cell that each of them votes in.
-        by_row: If `bins` is stored by column, the same by row, where a small node's are closer.
-        uncommon: For a sparse table, a bit for each value that is not in the first bin.
+        bins: The bin numbers, flattened.
+        size: The number of samples.
+        step: The offset from one sample to the next.
+        feature_offsets: The offset of each feature within an example.
+        patch_offsets: The offset of each example within a sample.
+        patch_cells: The pooling cell that each patch belongs to.
+        row_major: A row-major copy, if `bins` is column-major. Small nodes read it with fewer cache
+            misses.
+        sparsity_mask: For a sparse table, one bit per value, set if it is not in the first bin.
     """
 
     bins: NDArray[np.uint8]
@@ -28,31 +34,40 @@ class Samples(NamedTuple):
     feature_offsets: NDArray[np.uint64]
     patch_offsets: NDArray[np.uint64]
     patch_cells: NDArray[np.intp]
-    by_row: NDArray[np.uint8] = np.zeros(0, np.uint8)
-    uncommon: NDArray[np.uint64] = np.zeros((0, 0), np.uint64)
+    row_major: NDArray[np.uint8] = np.zeros(0, np.uint8)
+    sparsity_mask: NDArray[np.uint64] = np.zeros((0, 0), np.uint64)
 
 
-def table_to_predict(table: NDArray[np.uint8]) -> Samples:
+def layout_for_prediction(table: NDArray[np.uint8]) -> Samples:
+    """Lay out a table row by row, which suits prediction."""
     n_rows, width = table.shape
-    offsets, whole = np.arange(width, dtype=np.uint64), np.zeros(1, np.uint64)
-    return Samples(table.ravel(), n_rows, width, offsets, whole, np.zeros(1, np.intp))
+    offsets, patch_offsets = np.arange(width, dtype=np.uint64), np.zeros(1, np.uint64)
+    return Samples(table.ravel(), n_rows, width, offsets, patch_offsets, np.zeros(1, np.intp))
 
 
-def table_to_grow(table: NDArray[np.uint8]) -> Samples:
-    rows = table_to_predict(table)
+def layout_for_training(table: NDArray[np.uint8]) -> Samples:
+    """Lay out a table column by column, which suits the search for splits."""
+    rows = layout_for_prediction(table)
     offsets = rows.feature_offsets * np.uint64(rows.size)
     columns = transposed(table)
-    samples = rows._replace(bins=columns.ravel(), step=1, feature_offsets=offsets, by_row=rows.bins)
-    if table.shape[1] < 64 or np.mean(table[:_STRIP] == 1) < 0.5:
+    samples = rows._replace(
+        bins=columns.ravel(), step=1, feature_offsets=offsets, row_major=rows.bins
+    )
+    # The bit mask only pays off for a wide table with most of its values in the first bin.
+    if table.shape[1] < 64 or np.mean(table[:_ROWS_PER_CHUNK] == 1) < 0.5:
         return samples
-    strips = np.array_split(table, len(table) // _STRIP + 1)
-    bits = np.vstack([np.packbits(strip != 1, axis=1, bitorder="little") for strip in strips])
-    return samples._replace(uncommon=np.pad(bits, [(0, 0), (0, -bits.shape[1] % 8)]).view("<u8"))
+    chunks = np.array_split(table, len(table) // _ROWS_PER_CHUNK + 1)
+    bits = np.vstack([np.packbits(chunk != 1, axis=1, bitorder="little") for chunk in chunks])
+    return samples._replace(
+        sparsity_mask=np.pad(bits, [(0, 0), (0, -bits.shape[1] % 8)]).view("<u8")
+    )
 
 
 def transposed(table: NDArray[Any]) -> NDArray[Any]:
-    """In strips that stay in the cache, which is several times faster than all at once."""
+    """Return a transposed copy. Chunks that fit in the CPU cache make it several times faster."""
     columns = np.empty(table.shape[::-1], table.dtype)
-    for start in range(0, len(table), _STRIP):
-        columns[:, start : start + _STRIP] = table[start : start + _STRIP].copy().T
+    for start in range(0, len(table), _ROWS_PER_CHUNK):
+        columns[:, start : start + _ROWS_PER_CHUNK] = (
+            table[start : start + _ROWS_PER_CHUNK].copy().T
+        )
     return columns

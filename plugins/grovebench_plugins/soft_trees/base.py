@@ -18,7 +18,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
-from grovebench_plugins.inputs import checked_groups, checked_shape
+from grovebench_plugins.inputs import check_groups, check_shape
 from grovebench_plugins.soft_trees.memory import Room
 from grovebench_plugins.soft_trees.models import TreeModel
 from grovebench_plugins.soft_trees.rows import Rows, Scale
@@ -73,12 +73,12 @@ class SoftEstimator(BaseEstimator):
         self._validate_params()
         device = _usable(self.device)
         X, y = validate_data(self, X, y, dtype=_DTYPES)
-        shape = checked_shape(getattr(self, "shape", None), X.shape[1])
+        shape = check_shape(getattr(self, "shape", None), X.shape[1])
         targets, n_classes = self._encoded(y)
         strata = targets if n_classes else np.zeros(len(X), np.int64)
         seed = int(check_random_state(self.random_state).randint(2**31))
         random = np.random.default_rng(seed)
-        parts = hold_out(strata, checked_groups(groups, len(X)), self.validation_fraction, random)
+        parts = hold_out(strata, check_groups(groups, len(X)), self.validation_fraction, random)
         self._scale = Scale.of(X, alike=shape is not None)
         rows, held_out = (
             Rows(

@@ -10,7 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from torch import Tensor, nn
 
-from grovebench_plugins.inputs import are_counts
+from grovebench_plugins.inputs import are_positive_integers
 from grovebench_plugins.soft_trees.base import (
     BELOW_ONE,
     COUNT,
@@ -203,6 +203,6 @@ class NeuralForestFeaturesRegressor(SoftRegressor, _ForestFeatures):
 
 def _widths(name: str, given: Any) -> list[int]:
     widths = np.ravel(given).tolist()
-    if not are_counts(widths):
+    if not are_positive_integers(widths):
         raise ValueError(f"{name} must be whole numbers above 0, not {given!r}")
     return list(widths)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import float32, uint32
 from numpy.typing import NDArray
 
-from grovebench_plugins.compiling import vector_kernel
+from grovebench_plugins.compiling import fastmath_kernel
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
@@ -22,7 +22,7 @@ def squash(turns: Floats, bias: Floats, steepness: float) -> None:
     _chances(np.exp(turns, out=turns).reshape(-1))
 
 
-@vector_kernel
+@fastmath_kernel
 def _exponents(turns: Floats, bias: Floats, steepness: float) -> None:
     for tree in range(turns.shape[0]):
         for split in range(turns.shape[1]):
@@ -32,13 +32,13 @@ def _exponents(turns: Floats, bias: Floats, steepness: float) -> None:
                 turns[tree, split, row] = min(max(exponent, float32(-40)), float32(40))
 
 
-@vector_kernel
+@fastmath_kernel
 def _chances(odds_against: Floats) -> None:
     for at in range(len(odds_against)):
         odds_against[at] = float32(1) / (float32(1) + odds_against[at])
 
 
-@vector_kernel
+@fastmath_kernel
 def descend(turns: Floats, children: Integers, reach: Floats) -> None:
     reach[0] = 1
     for split in range(turns.shape[1]):
@@ -51,7 +51,7 @@ def descend(turns: Floats, children: Integers, reach: Floats) -> None:
                 reach[right, tree, row] = goes_right
 
 
-@vector_kernel
+@fastmath_kernel
 def ascend(
     turns: Floats, children: Integers, reach: Floats, steepness: float, bias_gradient: Floats
 ) -> None:
@@ -68,7 +68,7 @@ def ascend(
             bias_gradient[tree, split] = total
 
 
-@vector_kernel
+@fastmath_kernel
 def likelihood_flow(at_leaves: Floats, leaves: Floats, labels: Integers, scale: float) -> None:
     """Turn the leaves' weights into `scale` times their posteriors, given each row's class."""
     n_leaves, n_trees, n_rows = at_leaves.shape
@@ -89,7 +89,7 @@ def likelihood_flow(at_leaves: Floats, leaves: Floats, labels: Integers, scale: 
                 at_leaves[leaf, tree, row] *= likelihoods[row]
 
 
-@vector_kernel
+@fastmath_kernel
 def activate(values: Floats, bias: Floats, dropout: float, seed: int) -> None:
     """Add the bias, then ReLU, then dropout by a hash of the place and the seed."""
     limit, scale = uint32(dropout * 2.0**32), float32(1 / (1 - dropout))
@@ -103,7 +103,7 @@ def activate(values: Floats, bias: Floats, dropout: float, seed: int) -> None:
             values[unit, row] = value if bits >= limit else float32(0)
 
 
-@vector_kernel
+@fastmath_kernel
 def deactivate(gradient: Floats, values: Floats, dropout: float, bias_gradient: Floats) -> None:
     """Take a gradient back through `activate`."""
     scale = float32(1 / (1 - dropout))
@@ -116,7 +116,7 @@ def deactivate(gradient: Floats, values: Floats, dropout: float, bias_gradient: 
         bias_gradient[unit] = total
 
 
-@vector_kernel
+@fastmath_kernel
 def add_to_features(total: Floats, features: Integers, of_trees: Floats) -> None:
     for tree in range(features.shape[0]):
         for at in range(features.shape[1]):
@@ -125,7 +125,7 @@ def add_to_features(total: Floats, features: Integers, of_trees: Floats) -> None
                 total[feature, row] += of_trees[tree, at, row]
 
 
-@vector_kernel
+@fastmath_kernel
 def adamw(
     values: Floats, gradient: Floats, moments: Floats, step: int, rate: float, weight_decay: float
 ) -> None:

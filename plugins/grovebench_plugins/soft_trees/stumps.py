@@ -11,7 +11,7 @@ import numpy as np
 from numpy import float32
 from numpy.typing import NDArray
 
-from grovebench_plugins.compiling import vector_kernel
+from grovebench_plugins.compiling import fastmath_kernel
 from grovebench_plugins.soft_trees.kernels import Floats, Integers
 
 # A small node gets smaller batches, or its epochs would be too few steps to turn its split.
@@ -95,7 +95,7 @@ def grid_neighbours(shape: tuple[int, ...]) -> Integers:
     return np.concatenate([np.stack([one.ravel(), other.ravel()], axis=1) for one, other in pairs])
 
 
-@vector_kernel
+@fastmath_kernel
 def _logit(x: Floats, row: int, split: Floats) -> float32:
     total = split[x.shape[1]]
     for column in range(x.shape[1]):
@@ -103,7 +103,7 @@ def _logit(x: Floats, row: int, split: Floats) -> float32:
     return float32(total)
 
 
-@vector_kernel
+@fastmath_kernel
 def fit_stump(x: Floats, y: Integers, split: Floats, settings: StumpSettings) -> NDArray[np.bool_]:
     """EM on one split and two leaves. It centres `x` in place, and gives the rows that go right."""
     n_rows, n_columns = x.shape

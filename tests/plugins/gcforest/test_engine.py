@@ -4,12 +4,12 @@ from sklearn.datasets import load_digits, make_classification, make_friedman1
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import r2_score
 
-from grovebench_plugins.gcforest.binning import Bins
+from grovebench_plugins.gcforest.binning import Binner
 from grovebench_plugins.gcforest.examples import draw_examples
-from grovebench_plugins.gcforest.growing import grow_tree
-from grovebench_plugins.gcforest.samples import table_to_grow
-from grovebench_plugins.gcforest.splitting import Rules
-from support.forests import EngineForest, training_for
+from grovebench_plugins.gcforest.samples import layout_for_training
+from grovebench_plugins.gcforest.splitting import TreeParams
+from grovebench_plugins.gcforest.tree import grow_tree
+from support.forests import EngineForest, fit_context_for
 
 
 def discrete(seed):
@@ -22,17 +22,17 @@ def continuous(seed):
     X, y = make_classification(
         5000, 12, n_informative=6, n_classes=3, class_sep=1.5, random_state=seed
     )
-    return np.sinh(X / 2), y  # with tails, where bins are wide
+    return np.sinh(X / 2), y  # sinh adds heavy tails, where bins are wide.
 
 
 @pytest.mark.parametrize("data", [discrete, continuous])
-@pytest.mark.parametrize("random_cuts", [False, True])
-def test_accuracy_is_within_three_tenths_of_a_point_of_scikit_learns(data, random_cuts):
-    peer = ExtraTreesClassifier if random_cuts else RandomForestClassifier
+@pytest.mark.parametrize("random_thresholds", [False, True])
+def test_accuracy_is_within_three_tenths_of_a_point_of_scikit_learns(data, random_thresholds):
+    peer = ExtraTreesClassifier if random_thresholds else RandomForestClassifier
     gaps = []
     for seed in range(8):
         X, y = data(seed)
-        ours = EngineForest(60, seed, random_cuts=random_cuts).fit(X[:800], y[:800])
+        ours = EngineForest(60, seed, random_thresholds=random_thresholds).fit(X[:800], y[:800])
         theirs = peer(60, bootstrap=True, random_state=seed).fit(X[:800], y[:800])
         gaps.append(np.mean(ours.predict(X[800:]) == y[800:]) - theirs.score(X[800:], y[800:]))
     assert abs(np.mean(gaps)) < 0.003
@@ -42,7 +42,7 @@ def test_a_completely_random_forest_draws_between_values_as_scikit_learns_does()
     gaps = []
     for seed in range(4):
         X, y = continuous(seed)
-        ours = EngineForest(100, seed, candidates=1, random_cuts=True).fit(X[:800], y[:800])
+        ours = EngineForest(100, seed, max_features=1, random_thresholds=True).fit(X[:800], y[:800])
         theirs = ExtraTreesClassifier(max_features=1, bootstrap=True, random_state=seed)
         theirs.fit(X[:800], y[:800])
         gaps.append(np.mean(ours.predict(X[800:]) == y[800:]) - theirs.score(X[800:], y[800:]))
@@ -63,75 +63,83 @@ def impurity(y, weights):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_every_split_is_the_best_and_its_gain_is_the_fall_in_impurity(seed):
-    """Against a search of every cut, with up to 20 classes, and on wide, sparse tables."""
+    """Compare with an exhaustive search, with up to 20 classes and on wide, sparse tables."""
     random = np.random.default_rng(seed)
-    n_rows, width, min_leaf = random.integers(5, 90), (5, 70)[seed % 4 == 0], seed % 3 + 1
-    X = random.integers(0, 6, (n_rows, width)) * (
-        random.random((n_rows, width)) < 0.3 + (width < 9)
-    )
+    n_rows, width, min_leaf = random.integers(5, 90), 70 if seed % 4 == 0 else 5, seed % 3 + 1
+    density = 1.0 if width < 9 else 0.3
+    X = random.integers(0, 6, (n_rows, width)) * (random.random((n_rows, width)) < density)
     y = (
         random.integers(0, random.integers(2, 21), n_rows)
         if seed % 5
         else random.normal(size=n_rows)
     )
-    bins, training, random_cuts = Bins.of(X), training_for(y), seed >= 16
-    table, state, gains = bins.apply(X), np.array([seed], np.uint64), np.zeros(width)
-    samples, (pool,), target = table_to_grow(table), training.holdout.pools, training.target
+    binner, context, random_thresholds = Binner.fit(X), fit_context_for(y), seed >= 16
+    table, rng_state, gains = binner.transform(X), np.array([seed], np.uint64), np.zeros(width)
+    samples, (groups,), target = (
+        layout_for_training(table),
+        context.holdout.train_groups,
+        context.target,
+    )
     drawn = draw_examples(
-        samples, target.labels, pool, pool, True, 1, state, np.empty(n_rows, bool)
+        samples, target.labels, groups, groups, True, 1, rng_state, np.empty(n_rows, bool)
     )
     weights = np.zeros(n_rows)
     weights[drawn >> 24] = drawn & 255
     assert weights.sum() == n_rows
-    rules = Rules(width, random_cuts, 99, 2, min_leaf)
-    nodes, _ = grow_tree(samples, bins.places, target, rules, drawn, state, gains)
+    params = TreeParams(width, random_thresholds, 99, 2, min_leaf)
+    nodes, _ = grow_tree(samples, binner.positions, target, params, drawn, rng_state, gains)
 
-    def gain(rows, feature, cut):
-        sides = [rows[table[rows, feature] <= cut], rows[table[rows, feature] > cut]]
+    def gain(rows, feature, threshold):
+        sides = [rows[table[rows, feature] <= threshold], rows[table[rows, feature] > threshold]]
         if min(weights[side].sum() for side in sides) < min_leaf:
             return -1, sides
         after = sum(impurity(y[side], weights[side]) for side in sides)
         return impurity(y[rows], weights[rows]) - after, sides
 
-    waiting, expected = [(0, np.flatnonzero(weights))], np.zeros(width)
-    while waiting:
-        at, rows = waiting.pop()
-        cuts = [(f, cut) for f in range(width) for cut in np.unique(table[rows, f])[:-1]]
-        best = -1 if random_cuts else max([-1, *(gain(rows, *cut)[0] for cut in cuts)])
+    stack, expected = [(0, np.flatnonzero(weights))], np.zeros(width)
+    while stack:
+        at, rows = stack.pop()
+        thresholds = [
+            (f, threshold) for f in range(width) for threshold in np.unique(table[rows, f])[:-1]
+        ]
+        best = max([-1, *(gain(rows, *threshold)[0] for threshold in thresholds)])
         if nodes[at] < 0:
-            assert best == -1 or len(set(y[rows])) == 1
+            # A random threshold can miss the valid splits only if `min_leaf` rules some out.
+            may_miss = random_thresholds and min_leaf > 1
+            assert best == -1 or len(set(y[rows])) == 1 or may_miss
             continue
         feature = nodes[at] >> 8 & 0xFFFFFF
         found, sides = gain(rows, feature, nodes[at] & 255)
-        assert found > max(best, 0) - 1e-4
+        assert found > (0 if random_thresholds else max(best, 0)) - 1e-4
         expected[feature] += found
-        waiting += zip((nodes[at] >> 32) + np.arange(2), sides, strict=True)
+        stack += zip((nodes[at] >> 32) + np.arange(2), sides, strict=True)
+    assert len(nodes) > 1
     assert gains == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_bins_keep_order_and_part_up_to_255_values(seed):
+def test_bins_keep_order_and_separate_up_to_255_values(seed):
     random = np.random.default_rng(seed)
     levels = random.standard_cauchy((2, 255, 256, 3000)[seed % 4]) * 10.0 ** random.integers(
         -9, 300
     )
     column = np.sort(np.concatenate([levels, random.choice(levels[:2], 2000)]))[:, None]
-    bins = Bins.of(column)
-    found = bins.apply(column)[:, 0].astype(int)
+    binner = Binner.fit(column)
+    found = binner.transform(column)[:, 0].astype(int)
     assert found[0] == 1
     assert set(np.diff(found)) <= {0, 1}
     assert found[-1] == len(levels) if len(levels) < 256 else found[-1] > 120
-    assert (np.diff(bins.places[0, : found[-1] + 1]) >= 0).all()
+    assert (np.diff(binner.positions[0, : found[-1] + 1]) >= 0).all()
 
 
 def test_a_missing_value_has_its_own_bin_or_else_the_medians():
     table = np.array([[1, 1, np.nan], [2, np.nan, np.nan], [3, 3, np.nan]])
-    assert Bins.of(table).apply(np.full((1, 3), np.nan)).tolist() == [[2, 0, 0]]
+    assert Binner.fit(table).transform(np.full((1, 3), np.nan)).tolist() == [[2, 0, 0]]
 
 
-def test_a_cut_lies_midway_across_a_gap():
-    """The values 1 to 9 have bins, and the rows that the second split parts have none of them."""
+def test_a_threshold_lies_midway_across_a_gap():
+    """The values 1 to 9 have bins, but do not occur in the node that separates 0 from 10."""
     X = np.array([[0, 0], [0, 10]] * 30 + [[1, value] for value in range(1, 10)] * 10, float)
     y = np.array([0, 1] * 30 + [2] * 90)
-    forest = EngineForest(20, candidates=2).fit(X, y)
+    forest = EngineForest(20, max_features=2).fit(X, y)
     assert forest.predict(np.array([[0, 4.0], [0, 6.0]])).tolist() == [0, 1]
