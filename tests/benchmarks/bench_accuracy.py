@@ -1,4 +1,4 @@
-"""The accuracy targets that `results/papers` does not hold. Each is a mean over seeds."""
+"""The accuracy targets that `results/papers` does not cover. Each is a mean over seeds."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""On one thread."""
+"""Speed of the soft models against other implementations, on one thread."""
 
 from concurrent.futures import ProcessPoolExecutor
 
@@ -10,10 +10,10 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from benchmarks import real_data
-from benchmarks.forest_steps import BATCH, added_memory, stepper
+from benchmarks.forest_steps import BATCH, added_memory, make_step
 from benchmarks.timing import in_turns, seconds
 from grovebench_plugins.soft_trees import NeuralForestClassifier, SoftTreeClassifier
-from grovebench_plugins.soft_trees.training import steady_arithmetic
+from grovebench_plugins.soft_trees.training import torch_settings
 from support import soft_trees as reference
 
 
@@ -26,7 +26,7 @@ def one_thread():
 
 @pytest.mark.parametrize(("data", "depth", "epochs"), [("cancer", 4, 40), ("letter", 8, 3)])
 def test_a_soft_tree_against_neural_trees(benchmark, hold_to, data, depth, epochs):
-    """Whole fits on all rows. Ours also scores them after every epoch."""
+    """Times whole fits on all rows. Our time includes scoring them after every epoch."""
     peers = pytest.importorskip("neural_trees")
     X, y = real_data.letter()[:2] if data == "letter" else load_breast_cancer(return_X_y=True)
     X = scale(X.astype(float))
@@ -41,13 +41,16 @@ def test_a_soft_tree_against_neural_trees(benchmark, hold_to, data, depth, epoch
 @pytest.mark.parametrize(("depth", "target", "rounds"), [(3, 10, 101), (10, 3, 7)])
 def test_a_forests_step_against_the_per_tree_reference(benchmark, hold_to, depth, target, rounds):
     data = [part[:BATCH].copy() for part in real_data.letter()[:2]]
-    peer, ours = (stepper(who, depth, *data) for who in ("peer", "ours"))
-    with steady_arithmetic():
+    peer, ours = (make_step(implementation, depth, *data) for implementation in ("peer", "ours"))
+    with torch_settings():
         figures = in_turns(benchmark, lambda: seconds(peer), lambda: seconds(ours), rounds)
     hold_to(*figures, "s", at_least=target)
     if depth == 10:
         with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-            memory = [pool.submit(added_memory, who, *data).result() for who in ("ours", "peer")]
+            memory = [
+                pool.submit(added_memory, implementation, *data).result()
+                for implementation in ("ours", "peer")
+            ]
         hold_to(*memory, "MiB", at_most=0.25)
 
 
@@ -57,11 +60,13 @@ def test_the_mnist_forest_on_a_gpu_against_one_thread(benchmark, hold_to):
     random = np.random.default_rng(0)
     X, y = random.integers(256, size=(60000, 784), dtype=np.uint8), np.arange(60000) % 10
 
-    def an_epoch(device):
+    def seconds_per_epoch(device):
         model = NeuralForestClassifier(shape=(28, 28), device=device, patience=None)
         model.set_params(max_epochs=1).fit(X[:1000], y[:1000])
         one = seconds(model.fit, X, y)
         return (seconds(model.set_params(max_epochs=3).fit, X, y) - one) / 2
 
-    figures = in_turns(benchmark, lambda: an_epoch("cpu"), lambda: an_epoch("cuda"), 1)
+    figures = in_turns(
+        benchmark, lambda: seconds_per_epoch("cpu"), lambda: seconds_per_epoch("cuda"), 1
+    )
     hold_to(*figures, "s an epoch", at_least=30)

@@ -1,4 +1,4 @@
-"""TabArena's `bencheval`, on a table of results."""
+"""Runs TabArena's `bencheval` on our results, as a reference for the leaderboard."""
 
 from bencheval.evaluator import BenchmarkEvaluator
 

@@ -1,4 +1,4 @@
-"""The soft models' losses, written plainly and one tree at a time, and models to hold to them."""
+"""A plain reference for the soft models' losses, one tree at a time, and random test models."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import torch
 
 from grovebench_plugins import soft_trees
 from grovebench_plugins.soft_trees import RoutingLayer, models
-from grovebench_plugins.soft_trees.networks import Layers
+from grovebench_plugins.soft_trees.networks import MLP
 from grovebench_plugins.soft_trees.stumps import grid_neighbours
 
 ESTIMATORS = [getattr(soft_trees, name) for name in soft_trees.__all__ if name != "RoutingLayer"]
@@ -15,13 +15,13 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 
 def leaf_weights(x, weight, bias, steepness=1.0):
-    """Rows by leaves, of one full tree."""
+    """Return one full tree's leaf weights, with shape (n_rows, n_leaves)."""
     right = torch.sigmoid(steepness * (x @ weight.T + bias))
     both = torch.stack([1 - right, right], dim=2)
-    reach = x.new_ones(len(x), 1)
-    while (width := reach.shape[1]) <= len(weight):
-        reach = (reach[:, :, None] * both[:, width - 1 : 2 * width - 1]).flatten(1)
-    return reach
+    weights = x.new_ones(len(x), 1)
+    while (width := weights.shape[1]) <= len(weight):
+        weights = (weights[:, :, None] * both[:, width - 1 : 2 * width - 1]).flatten(1)
+    return weights
 
 
 def each_tree(routing, x):
@@ -42,13 +42,13 @@ def loss(model, x, y):
         if model.n_classes:
             return torch.nn.functional.cross_entropy(scores, y)
         return torch.nn.functional.mse_loss(scores[:, 0], y)
-    if isinstance(model, models.ExpectationMaximisation):
+    if isinstance(model, models.EMTree):
         roughness = sum(
             (model.routing.weight[0, :, one] - model.routing.weight[0, :, other]).square().sum()
             for one, other in model.neighbours
         )
-        surprise = -(posteriors(model, x, y) * trees[0].log()).sum(dim=1).mean()
-        return surprise + model.smoothing * roughness
+        cross_entropy = -(posteriors(model, x, y) * trees[0].log()).sum(dim=1).mean()
+        return cross_entropy + model.smoothing * roughness
     pairs = zip(trees, model.distributions(), strict=True)
     losses = [torch.nn.functional.nll_loss((mu @ leaves).log(), y) for mu, leaves in pairs]
     return sum(losses) / len(losses)
@@ -67,12 +67,12 @@ def updated_leaves(weights, leaves, y):
     return counts / counts.sum(dim=1, keepdim=True)
 
 
-def made_up(kind, seed=0, n_rows=37):
+def random_model(kind, seed=0, n_rows=37):
     """A model with random parameters, and rows for it that are sorted by class."""
     torch.manual_seed(seed)
     depth = int(np.random.default_rng(seed).integers(1, 6)) if seed else 9
     x, y = torch.randn(n_rows, 6), torch.randint(3, (n_rows,)).sort().values
-    network = Layers(6, () if kind in ("softmax", "shallow") else (7, 6))
+    network = MLP(6, () if kind in ("softmax", "shallow") else (7, 6))
     forest = RoutingLayer(6, depth, n_trees=5, feature_fraction=0.5, steepness=1.3)
     if kind == "softmax":
         model = models.SoftmaxLeaves(network, RoutingLayer(6, depth), 3)
@@ -80,14 +80,14 @@ def made_up(kind, seed=0, n_rows=37):
         model = models.AlternatingLeaves(network, forest, 3, iterations=1, warm=True)
     elif kind.endswith("em"):
         tree, pairs = RoutingLayer(6, depth, steepness=1.2), torch.tensor(grid_neighbours((2, 3)))
-        smoothing = 0.1 * (kind != "em")
-        model = models.ExpectationMaximisation(
-            tree, torch.ones(1, 2**depth, 3), 0.1, pairs, smoothing
-        )
+        smoothing = 0.0 if kind == "em" else 0.1
+        model = models.EMTree(tree, torch.ones(1, 2**depth, 3), 0.1, pairs, smoothing)
     else:
-        is_number = kind == "values"
-        model = models.DenseHead(network, forest, 3 * (not is_number), [4] * (kind == "deep head"))
-        y = torch.randn(n_rows) if is_number else y
+        n_classes = 0 if kind == "values" else 3
+        widths = [4] if kind == "deep head" else []
+        model = models.DenseHead(network, forest, n_classes, widths)
+        if kind == "values":
+            y = torch.randn(n_rows)
     with torch.no_grad():
         for parameter in model.parameters():
             parameter += 0.2 * torch.randn_like(parameter)

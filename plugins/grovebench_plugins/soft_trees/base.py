@@ -1,4 +1,4 @@
-"""What the soft estimators share. `docs/soft-trees.md` describes their parameters."""
+"""Base classes with the fitting and prediction that all the soft estimators share."""
 
 import copy
 import math
@@ -19,10 +19,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from grovebench_plugins.inputs import check_groups, check_shape
-from grovebench_plugins.soft_trees.memory import Room
+from grovebench_plugins.soft_trees.data import Dataset, Scaler
+from grovebench_plugins.soft_trees.memory import MemoryBudget
 from grovebench_plugins.soft_trees.models import TreeModel
-from grovebench_plugins.soft_trees.rows import Rows, Scale
-from grovebench_plugins.soft_trees.training import Schedule, seeded, steady_arithmetic, train
+from grovebench_plugins.soft_trees.training import TrainingConfig, seeded, torch_settings, train
 from grovebench_plugins.stopping_rows import hold_out
 
 COUNT = Interval(Integral, 1, None, closed="left")
@@ -32,28 +32,56 @@ BELOW_ONE = Interval(Real, 0, 1, closed="left")
 SHAPE = ["array-like", COUNT, None]
 _DTYPES = [np.float64, np.float32, np.uint8]
 
+COMMON_ARGS_DOC = """
+        max_epochs: The maximum number of passes over the training rows.
+        patience: Training stops after this many epochs without improvement, and the learning rate
+            is halved after every third such epoch. None turns both off.
+        batch_size: The number of rows per step. None means about 1/32 of the rows, from 32 to 256.
+        learning_rate: The initial learning rate of AdamW.
+        weight_decay: The weight decay of AdamW.
+        validation_fraction: The fraction of rows, up to about 2,000 rows, that is held out to
+            choose the best epoch. With 0, all rows are used for both training and validation.
+        time_limit: The time limit of `fit` in seconds. When it is reached, the best model so far is
+            kept.
+        memory_limit: The CPU memory limit in bytes. `fit` raises MemoryError if the trees are
+            estimated to need more than this, or more than is free on the device.
+        device: The torch device on which to train and predict.
+        random_state: The seed. A given seed produces the same model on the same device with the
+            same number of threads.
+""".strip()
+COMMON_ATTRIBUTES_DOC = """
+        routing_: The fitted `RoutingLayer`.
+        validation_errors_: Shape (n_iter_ + 1,). The validation error before training and after
+            each epoch: the Brier score, or the mean squared error of the standardised target.
+        n_iter_: The number of epochs that were run.
+        n_features_in_: The number of columns seen in `fit`.
+        feature_names_in_: The column names, if `fit` was given a data frame with string names.
+""".strip()
+
 
 @dataclass(frozen=True, kw_only=True)
-class Situation:
-    """What a model is built for. The rows are still on the CPU."""
+class FitContext:
+    """What an estimator needs in order to build its model. The rows are still on the CPU."""
 
-    rows: Rows
+    rows: Dataset
     n_classes: int
     shape: tuple[int, ...] | None
-    schedule: Schedule
-    room: Room
-    random: np.random.Generator
+    config: TrainingConfig
+    memory: MemoryBudget
+    rng: np.random.Generator
 
     @property
     def n_columns(self) -> int:
         return int(self.rows.x.shape[1])
 
-    def depth(self, given: int | None, spare_levels: int) -> int:
-        """By default, enough levels to give each class a leaf, and some to spare."""
-        return int(given or math.ceil(math.log2(max(self.n_classes, 2))) + spare_levels)
+    def resolve_depth(self, given: int | None, extra_levels: int) -> int:
+        """Return `given`, or else the least depth with a leaf per class plus `extra_levels`."""
+        return int(given or math.ceil(math.log2(max(self.n_classes, 2))) + extra_levels)
 
 
 class SoftEstimator(BaseEstimator):
+    """Validates and scales the data, and trains the model that a subclass builds."""
+
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "max_epochs": [COUNT],
         "patience": [COUNT, None],
@@ -68,63 +96,80 @@ class SoftEstimator(BaseEstimator):
     }
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """The rows of one of the `groups` are held out together."""
+        """Train the model, and keep the epoch with the lowest validation error.
+
+        Args:
+            X: Shape (n_samples, n_features), with images and sequences flattened. The values must
+                be finite, and need not be scaled.
+            y: The targets, with shape (n_samples,).
+            groups: Optional group labels, with shape (n_samples,). The rows of a group are never
+                divided between training and validation.
+
+        Returns:
+            The fitted estimator.
+        """
         deadline = time.monotonic() + (self.time_limit or math.inf)
         self._validate_params()
-        device = _usable(self.device)
+        device = _check_device(self.device)
         X, y = validate_data(self, X, y, dtype=_DTYPES)
         shape = check_shape(getattr(self, "shape", None), X.shape[1])
-        targets, n_classes = self._encoded(y)
+        targets, n_classes = self._encode_target(y)
         strata = targets if n_classes else np.zeros(len(X), np.int64)
         seed = int(check_random_state(self.random_state).randint(2**31))
-        random = np.random.default_rng(seed)
-        parts = hold_out(strata, check_groups(groups, len(X)), self.validation_fraction, random)
-        self._scale = Scale.of(X, alike=shape is not None)
-        rows, held_out = (
-            Rows(
-                self._scale.apply(X, at),
-                torch.from_numpy(targets[at]),
-                np.bincount(strata[at]).tolist(),
+        rng = np.random.default_rng(seed)
+        parts = hold_out(strata, check_groups(groups, len(X)), self.validation_fraction, rng)
+        self._scaler = Scaler.fit(X, shared=shape is not None)
+        rows, validation_rows = (
+            Dataset(
+                self._scaler.transform(X, indices),
+                torch.from_numpy(targets[indices]),
+                np.bincount(strata[indices]).tolist(),
             )
-            for at in parts
+            for indices in parts
         )
-        schedule = Schedule(
+        default_batch_size = int(np.clip(len(X) // 512 * 16, 32, 256))
+        config = TrainingConfig(
             max_epochs=self.max_epochs,
             patience=self.patience,
-            batch_size=min(self.batch_size or int(np.clip(len(X) // 512 * 16, 32, 256)), len(X)),
-            rate=self.learning_rate,
+            batch_size=min(self.batch_size or default_batch_size, len(X)),
+            learning_rate=self.learning_rate,
             weight_decay=self.weight_decay,
             deadline=deadline,
         )
-        room = Room(device, self.memory_limit, schedule.batch_size)
-        situation = Situation(
-            rows=rows, n_classes=n_classes, shape=shape, schedule=schedule, room=room, random=random
+        memory = MemoryBudget(device, self.memory_limit, config.batch_size)
+        context = FitContext(
+            rows=rows, n_classes=n_classes, shape=shape, config=config, memory=memory, rng=rng
         )
-        with seeded(seed, device), steady_arithmetic():
-            model = self._build(situation).to(device, torch.float32)
-            errors = train(model, rows.to(device), held_out.to(device), schedule, random)
+        with seeded(seed, device), torch_settings():
+            model = self._build(context).to(device, torch.float32)
+            errors = train(model, rows.to(device), validation_rows.to(device), config, rng)
         self._model, self.routing_ = model, model.routing
         self.validation_errors_, self.n_iter_ = np.array(errors), len(errors) - 1
         return self
 
-    def _encoded(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
+    def _encode_target(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
+        """Return the targets to train on, and the number of classes, which is 0 in regression."""
         raise NotImplementedError
 
-    def _build(self, situation: Situation) -> TreeModel:
+    def _build(self, context: FitContext) -> TreeModel:
         raise NotImplementedError
 
-    def _apply(
+    def _apply_in_batches(
         self, X: Any, function: Callable[[TreeModel, Tensor], Tensor], dtype: type
     ) -> NDArray[Any]:
-        """Every batch is padded to one size, so that no row's rounding depends on the others."""
+        """Apply `function` to the model and the scaled rows of `X`, one batch at a time.
+
+        Every batch is padded to the same size, so that a row's rounding errors do not depend on how
+        many rows are predicted with it.
+        """
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, dtype=_DTYPES)
-        device = _usable(self.device)
+        device = _check_device(self.device)
         model, results = self._model.to(device), np.zeros(0)
-        size = model.rows_at_once
-        with steady_arithmetic():
+        size = model.prediction_batch_size
+        with torch_settings():
             for start in range(0, len(X), size):
-                x = self._scale.apply(X, np.arange(start, start + size).clip(max=len(X) - 1))
+                x = self._scaler.transform(X, np.arange(start, start + size).clip(max=len(X) - 1))
                 part = function(model, x.to(device))[: len(X) - start].cpu().numpy()
                 if start == 0:
                     results = np.empty((len(X), *part.shape[1:]), dtype)
@@ -132,7 +177,7 @@ class SoftEstimator(BaseEstimator):
         return results
 
     def __getstate__(self) -> dict[str, Any]:
-        """On the CPU, so that a pickle opens where there is no GPU."""
+        """Pickle CPU tensors, so that the model can be loaded on a machine without a GPU."""
         state = dict(super().__getstate__())
         if "_model" in state and self.routing_.weight.is_cuda:
             model = copy.deepcopy(self._model).cpu()
@@ -141,36 +186,62 @@ class SoftEstimator(BaseEstimator):
 
 
 class SoftClassifier(ClassifierMixin, SoftEstimator):
-    def _encoded(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
+    def _encode_target(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         return labels, len(self.classes_)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        shares = self._apply(X, lambda model, x: model.outputs(x), np.float64)
-        shares /= shares.sum(axis=1, keepdims=True)
-        return shares
+        """Predict class probabilities.
+
+        Args:
+            X: Shape (n_samples, n_features).
+
+        Returns:
+            Shape (n_samples, n_classes), with columns in the order of `classes_`.
+        """
+        probabilities = self._apply_in_batches(X, lambda model, x: model.outputs(x), np.float64)
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return probabilities
 
     def predict(self, X: Any) -> NDArray[Any]:
-        winners = self._apply(X, lambda model, x: model.outputs(x).argmax(dim=1), np.intp)
-        return np.asarray(self.classes_[winners])
+        """Predict the most probable class.
+
+        Args:
+            X: Shape (n_samples, n_features).
+
+        Returns:
+            Labels from `classes_`, with shape (n_samples,).
+        """
+        best_classes = self._apply_in_batches(
+            X, lambda model, x: model.outputs(x).argmax(dim=1), np.intp
+        )
+        return np.asarray(self.classes_[best_classes])
 
 
 class SoftRegressor(RegressorMixin, SoftEstimator):
-    def _encoded(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
+    def _encode_target(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
         values = y.astype(np.float64)
         self._mean, self._deviation = values.mean(), values.std()
         return ((values - self._mean) / (self._deviation or 1)).astype(np.float32), 0
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        values = self._apply(X, lambda model, x: model.outputs(x)[:, 0], np.float64)
+        """Predict the target.
+
+        Args:
+            X: Shape (n_samples, n_features).
+
+        Returns:
+            Shape (n_samples,).
+        """
+        values = self._apply_in_batches(X, lambda model, x: model.outputs(x)[:, 0], np.float64)
         values *= self._deviation
         values += self._mean
         return values
 
 
-def _usable(name: Any) -> torch.device:
+def _check_device(name: Any) -> torch.device:
     device = torch.device(name)
     if device.type == "cuda" and not torch.cuda.is_available():
-        raise ValueError(f"device={str(name)!r} needs a GPU, and torch finds none")
+        raise ValueError(f"device={str(name)!r} needs a GPU, but torch cannot find one")
     return device

@@ -1,4 +1,4 @@
-"""The neural decision forest of Kontschieder et al., and its feature-extractor mode."""
+"""Neural decision forests (Kontschieder et al.), and a variant with a dense output head."""
 
 from collections.abc import Sequence
 from numbers import Real
@@ -13,16 +13,34 @@ from torch import Tensor, nn
 from grovebench_plugins.inputs import are_positive_integers
 from grovebench_plugins.soft_trees.base import (
     BELOW_ONE,
+    COMMON_ARGS_DOC,
+    COMMON_ATTRIBUTES_DOC,
     COUNT,
     SHAPE,
-    Situation,
+    FitContext,
     SoftClassifier,
     SoftEstimator,
     SoftRegressor,
 )
 from grovebench_plugins.soft_trees.models import AlternatingLeaves, DenseHead, TreeModel
-from grovebench_plugins.soft_trees.networks import Convolutions, Layers, own_network, width_of
-from grovebench_plugins.soft_trees.routing import RoutingLayer, n_features_seen
+from grovebench_plugins.soft_trees.networks import CNN, MLP, output_width, wrap_user_network
+from grovebench_plugins.soft_trees.routing import RoutingLayer, n_features_per_tree
+
+_FOREST_ARGS_DOC = """
+        n_trees: The number of trees.
+        depth: The depth of each tree. None means ceil(log2(n_classes)) + 2, or 3 in regression.
+        feature_fraction: The fraction of the network's outputs that each tree uses, drawn at random
+            for each tree.
+        network: The network that feeds the trees: "mlp", "cnn", None for no network, or an
+            `nn.Module`, which is copied and receives batches of samples in `shape`. "auto" chooses
+            the CNN if `shape` has two or three axes, and the MLP otherwise.
+        hidden_layers: The widths of the MLP's layers. The CNN uses the last width for its one dense
+            layer.
+        dropout: The dropout rate after each dense layer of the network. The CNN also applies 2.5
+            times this rate, up to 0.9, after its convolutions.
+        shape: The shape of one sample: (length,), (height, width) or (channels, height, width). If
+            it is given, all columns are standardised together.
+""".strip()
 
 _FOREST_CONSTRAINTS = {
     **SoftEstimator._parameter_constraints,
@@ -37,32 +55,49 @@ _FOREST_CONSTRAINTS = {
 
 
 class _Forest(SoftEstimator):
-    def _network_and_routing(
-        self, situation: Situation, values_a_leaf: int
+    def _build_network_and_routing(
+        self, context: FitContext, parameters_per_leaf: int
     ) -> tuple[nn.Module, RoutingLayer]:
-        network = self._network(situation.n_columns, situation.shape)
-        width, depth = width_of(network, situation.n_columns), situation.depth(self.depth, 2)
-        n_seen = n_features_seen(width, self.feature_fraction)
-        situation.room.require(self.n_trees, depth, n_seen + values_a_leaf)
+        network = self._build_network(context.n_columns, context.shape)
+        width = output_width(network, context.n_columns)
+        depth = context.resolve_depth(self.depth, extra_levels=2)
+        n_used = n_features_per_tree(width, self.feature_fraction)
+        context.memory.require(self.n_trees, depth, n_used + parameters_per_leaf)
         return network, RoutingLayer(
             width, depth, n_trees=self.n_trees, feature_fraction=self.feature_fraction
         )
 
-    def _network(self, n_columns: int, shape: tuple[int, ...] | None) -> nn.Module:
+    def _build_network(self, n_columns: int, shape: tuple[int, ...] | None) -> nn.Module:
         if self.network is None:
-            return Layers(n_columns)
+            return MLP(n_columns)
         if isinstance(self.network, nn.Module):
-            return own_network(self.network, shape or (n_columns,))
-        widths = _widths("hidden_layers", self.hidden_layers)
+            return wrap_user_network(self.network, shape or (n_columns,))
+        widths = _check_widths("hidden_layers", self.hidden_layers)
         if self.network == "mlp" or (self.network == "auto" and len(shape or ()) < 2):
-            return Layers(n_columns, widths, self.dropout)
+            return MLP(n_columns, widths, self.dropout)
         if shape is None or not widths:
-            raise ValueError("the CNN needs a shape, and hidden_layers for its dense layer's width")
-        return Convolutions(shape, widths[-1], self.dropout)
+            raise ValueError("the CNN needs a shape and at least one width in hidden_layers")
+        return CNN(shape, widths[-1], self.dropout)
 
 
 class NeuralForestClassifier(SoftClassifier, _Forest):
-    """Trains the network and splits with the leaves fixed, then the leaves, in turns."""
+    __doc__ = f"""A neural decision forest: soft trees that split on a shared network's outputs.
+
+    Each leaf holds a class distribution, and the prediction is the mean over the trees. Training
+    alternates between an epoch of gradient descent with the leaves fixed, and EM updates of the
+    leaves with everything else fixed.
+
+    Args:
+        {_FOREST_ARGS_DOC}
+        leaf_iterations: The number of EM updates of the leaves after each epoch.
+        warm_leaves: If true, those updates start from the current leaves. If false, they start from
+            uniform distributions.
+        {COMMON_ARGS_DOC}
+
+    Attributes:
+        classes_: The class labels, in the order of the columns of `predict_proba`.
+        {COMMON_ATTRIBUTES_DOC}
+    """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **_FOREST_CONSTRAINTS,
@@ -113,9 +148,9 @@ class NeuralForestClassifier(SoftClassifier, _Forest):
         self.device = device
         self.random_state = random_state
 
-    def _build(self, situation: Situation) -> TreeModel:
-        n_classes = situation.n_classes
-        network, routing = self._network_and_routing(situation, n_classes)
+    def _build(self, context: FitContext) -> TreeModel:
+        n_classes = context.n_classes
+        network, routing = self._build_network_and_routing(context, n_classes)
         return AlternatingLeaves(
             network, routing, n_classes, self.leaf_iterations, self.warm_leaves
         )
@@ -168,20 +203,27 @@ class _ForestFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Forest
         self.device = device
         self.random_state = random_state
 
-    def _build(self, situation: Situation) -> TreeModel:
-        widths = _widths("head_layers", self.head_layers)
-        network, routing = self._network_and_routing(
-            situation, [*widths, situation.n_classes + 1][0]
-        )
-        return DenseHead(network, routing, situation.n_classes, widths)
+    def _build(self, context: FitContext) -> TreeModel:
+        widths = _check_widths("head_layers", self.head_layers)
+        first_width = widths[0] if widths else context.n_classes + 1
+        network, routing = self._build_network_and_routing(context, first_width)
+        return DenseHead(network, routing, context.n_classes, widths)
 
     def transform(self, X: Any) -> NDArray[np.float32]:
-        """Rows by leaves, tree after tree: the weight with which each row reaches each leaf."""
+        """Return the probability with which each row reaches each leaf.
+
+        Args:
+            X: Shape (n_samples, n_features).
+
+        Returns:
+            Shape (n_samples, n_trees * n_leaves), in float32. The columns are grouped by tree, and
+            each tree's columns sum to 1.
+        """
 
         def by_row(model: TreeModel, x: Tensor) -> Tensor:
             return model.leaf_weights(x).permute(2, 1, 0).flatten(1)
 
-        return self._apply(X, by_row, np.float32)
+        return self._apply_in_batches(X, by_row, np.float32)
 
     @property
     def _n_features_out(self) -> int:
@@ -194,15 +236,40 @@ class _ForestFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Forest
 
 
 class NeuralForestFeaturesClassifier(SoftClassifier, _ForestFeatures):
-    """The leaves' weights feed a dense head, and all of it trains on the log-loss."""
+    __doc__ = f"""A classifier that uses a neural decision forest as a feature extractor.
+
+    The probabilities of reaching the leaves are the inputs of a dense head, and `transform` returns
+    them. The network, the splits and the head are trained together on the log-loss.
+
+    Args:
+        {_FOREST_ARGS_DOC}
+        head_layers: The widths of the head's hidden layers. With none, the head is linear.
+        {COMMON_ARGS_DOC}
+
+    Attributes:
+        classes_: The class labels, in the order of the columns of `predict_proba`.
+        {COMMON_ATTRIBUTES_DOC}
+    """
 
 
 class NeuralForestFeaturesRegressor(SoftRegressor, _ForestFeatures):
-    """The leaves' weights feed a dense head, and all of it trains on the squared error."""
+    __doc__ = f"""A regressor that uses a neural decision forest as a feature extractor.
+
+    The probabilities of reaching the leaves are the inputs of a dense head, and `transform` returns
+    them. The network, the splits and the head are trained together on the squared error.
+
+    Args:
+        {_FOREST_ARGS_DOC}
+        head_layers: The widths of the head's hidden layers. With none, the head is linear.
+        {COMMON_ARGS_DOC}
+
+    Attributes:
+        {COMMON_ATTRIBUTES_DOC}
+    """
 
 
-def _widths(name: str, given: Any) -> list[int]:
+def _check_widths(name: str, given: Any) -> list[int]:
     widths = np.ravel(given).tolist()
     if not are_positive_integers(widths):
-        raise ValueError(f"{name} must be whole numbers above 0, not {given!r}")
+        raise ValueError(f"{name} must be positive integers, not {given!r}")
     return list(widths)

@@ -1,8 +1,14 @@
-"""The CPU's inner loops. Rows are the last axis, so that every loop uses vector instructions.
+"""Compiled CPU kernels for the forward and backward passes of soft trees.
 
-`turns` is trees by splits by rows: first logits, then the chances of going right, and at last the
-loss's gradient by the logits. `reach` is nodes by trees by rows: first each node's weight, and then
-its flow, which is the sum over the leaves below of weight times the loss's gradient by that weight.
+Rows are on the last axis of every array, so that the inner loops use SIMD. Two arrays are
+overwritten in place as a step proceeds:
+
+`split_values` has shape (n_trees, n_splits, n_rows). It holds the splits' logits, then the
+probabilities of going right, and finally the loss's gradient with respect to the logits.
+
+`node_values` has shape (n_nodes, n_trees, n_rows). In the forward pass it holds each node's weight,
+which is the probability of reaching it. In the backward pass it holds the sum, over the leaves
+below the node, of the leaf's weight times the loss's gradient with respect to that weight.
 """
 
 import numpy as np
@@ -13,85 +19,108 @@ from grovebench_plugins.compiling import fastmath_kernel
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
-SMALLEST_LIKELIHOOD = 1e-20
+# Added to likelihoods, so that their logarithms and reciprocals are finite.
+MIN_LIKELIHOOD = 1e-20
 
 
-def squash(turns: Floats, bias: Floats, steepness: float) -> None:
-    """The sigmoid. NumPy's exp uses vector instructions, and Numba's does not."""
-    _exponents(turns, bias, steepness)
-    _chances(np.exp(turns, out=turns).reshape(-1))
+def apply_sigmoid(split_values: Floats, bias: Floats, steepness: float) -> None:
+    """Replace each value by sigmoid(steepness * (value + bias)).
+
+    NumPy computes the exponential, because its `exp` uses SIMD and Numba's does not.
+    """
+    _negated_logits(split_values, bias, steepness)
+    _odds_to_probabilities(np.exp(split_values, out=split_values).reshape(-1))
 
 
 @fastmath_kernel
-def _exponents(turns: Floats, bias: Floats, steepness: float) -> None:
-    for tree in range(turns.shape[0]):
-        for split in range(turns.shape[1]):
+def _negated_logits(split_values: Floats, bias: Floats, steepness: float) -> None:
+    for tree in range(split_values.shape[0]):
+        for split in range(split_values.shape[1]):
             shift, scale = bias[tree, split], float32(-steepness)
-            for row in range(turns.shape[2]):
-                exponent = (turns[tree, split, row] + shift) * scale
-                turns[tree, split, row] = min(max(exponent, float32(-40)), float32(40))
+            for row in range(split_values.shape[2]):
+                exponent = (split_values[tree, split, row] + shift) * scale
+                split_values[tree, split, row] = min(max(exponent, float32(-40)), float32(40))
 
 
 @fastmath_kernel
-def _chances(odds_against: Floats) -> None:
-    for at in range(len(odds_against)):
-        odds_against[at] = float32(1) / (float32(1) + odds_against[at])
+def _odds_to_probabilities(odds_against: Floats) -> None:
+    for i in range(len(odds_against)):
+        odds_against[i] = float32(1) / (float32(1) + odds_against[i])
 
 
 @fastmath_kernel
-def descend(turns: Floats, children: Integers, reach: Floats) -> None:
-    reach[0] = 1
-    for split in range(turns.shape[1]):
+def route_forward(split_values: Floats, children: Integers, node_values: Floats) -> None:
+    """Compute every node's weight from the probabilities of going right."""
+    node_values[0] = 1
+    for split in range(split_values.shape[1]):
         left, right = np.uint64(children[split, 0]), np.uint64(children[split, 1])
-        for tree in range(turns.shape[0]):
-            for row in range(turns.shape[2]):
-                weight = reach[split, tree, row]
-                goes_right = weight * turns[tree, split, row]
-                reach[left, tree, row] = weight * (float32(1) - turns[tree, split, row])
-                reach[right, tree, row] = goes_right
+        for tree in range(split_values.shape[0]):
+            for row in range(split_values.shape[2]):
+                weight = node_values[split, tree, row]
+                goes_right = weight * split_values[tree, split, row]
+                node_values[left, tree, row] = weight * (
+                    float32(1) - split_values[tree, split, row]
+                )
+                node_values[right, tree, row] = goes_right
 
 
 @fastmath_kernel
-def ascend(
-    turns: Floats, children: Integers, reach: Floats, steepness: float, bias_gradient: Floats
+def route_backward(
+    split_values: Floats,
+    children: Integers,
+    node_values: Floats,
+    steepness: float,
+    bias_gradient: Floats,
 ) -> None:
-    for split in range(turns.shape[1] - 1, -1, -1):
+    """Propagate the leaves' values up the trees, and write the gradients of the logits and bias."""
+    for split in range(split_values.shape[1] - 1, -1, -1):
         left, right = np.uint64(children[split, 0]), np.uint64(children[split, 1])
-        for tree in range(turns.shape[0]):
+        for tree in range(split_values.shape[0]):
             total = float32(0)
-            for row in range(turns.shape[2]):
-                on_right = reach[right, tree, row]
-                flow = reach[left, tree, row] + on_right
-                gradient = float32(steepness) * (on_right - flow * turns[tree, split, row])
-                reach[split, tree, row], turns[tree, split, row] = flow, gradient
+            for row in range(split_values.shape[2]):
+                on_right = node_values[right, tree, row]
+                subtree_sum = node_values[left, tree, row] + on_right
+                gradient = float32(steepness) * (
+                    on_right - subtree_sum * split_values[tree, split, row]
+                )
+                node_values[split, tree, row], split_values[tree, split, row] = (
+                    subtree_sum,
+                    gradient,
+                )
                 total += gradient
             bias_gradient[tree, split] = total
 
 
 @fastmath_kernel
-def likelihood_flow(at_leaves: Floats, leaves: Floats, labels: Integers, scale: float) -> None:
-    """Turn the leaves' weights into `scale` times their posteriors, given each row's class."""
-    n_leaves, n_trees, n_rows = at_leaves.shape
-    likelihoods, of_row = np.empty(n_rows, float32), np.empty(n_rows, float32)
+def scaled_posteriors(leaf_weights: Floats, leaves: Floats, labels: Integers, scale: float) -> None:
+    """Replace each leaf's weight by `scale` times its posterior, given the row's class.
+
+    With a negative `scale`, this is the backward pass of the log-loss.
+    """
+    n_leaves, n_trees, n_rows = leaf_weights.shape
+    likelihoods, class_probabilities = np.empty(n_rows, float32), np.empty(n_rows, float32)
     for tree in range(n_trees):
-        likelihoods[:] = SMALLEST_LIKELIHOOD
+        likelihoods[:] = MIN_LIKELIHOOD
         for leaf in range(n_leaves):
             for row in range(n_rows):
-                of_row[row] = leaves[tree, leaf, np.uint64(labels[row])]
+                class_probabilities[row] = leaves[tree, leaf, np.uint64(labels[row])]
             for row in range(n_rows):
-                joint = at_leaves[leaf, tree, row] * of_row[row]
-                at_leaves[leaf, tree, row] = joint
+                joint = leaf_weights[leaf, tree, row] * class_probabilities[row]
+                leaf_weights[leaf, tree, row] = joint
                 likelihoods[row] += joint
         for row in range(n_rows):
             likelihoods[row] = float32(scale) / likelihoods[row]
         for leaf in range(n_leaves):
             for row in range(n_rows):
-                at_leaves[leaf, tree, row] *= likelihoods[row]
+                leaf_weights[leaf, tree, row] *= likelihoods[row]
 
 
 @fastmath_kernel
-def activate(values: Floats, bias: Floats, dropout: float, seed: int) -> None:
-    """Add the bias, then ReLU, then dropout by a hash of the place and the seed."""
+def relu_dropout_forward(values: Floats, bias: Floats, dropout: float, seed: int) -> None:
+    """Add the bias, and apply ReLU and dropout in place.
+
+    The dropout mask is a hash of the seed and each value's index, so that the loop can use SIMD.
+    """
     limit, scale = uint32(dropout * 2.0**32), float32(1 / (1 - dropout))
     for unit in range(values.shape[0]):
         shift, start = bias[unit], uint32(seed + unit * values.shape[1])
@@ -104,8 +133,10 @@ def activate(values: Floats, bias: Floats, dropout: float, seed: int) -> None:
 
 
 @fastmath_kernel
-def deactivate(gradient: Floats, values: Floats, dropout: float, bias_gradient: Floats) -> None:
-    """Take a gradient back through `activate`."""
+def relu_dropout_backward(
+    gradient: Floats, values: Floats, dropout: float, bias_gradient: Floats
+) -> None:
+    """Propagate `gradient` back through `relu_dropout_forward`, whose output is `values`."""
     scale = float32(1 / (1 - dropout))
     for unit in range(values.shape[0]):
         total = float32(0)
@@ -117,23 +148,34 @@ def deactivate(gradient: Floats, values: Floats, dropout: float, bias_gradient: 
 
 
 @fastmath_kernel
-def add_to_features(total: Floats, features: Integers, of_trees: Floats) -> None:
+def add_feature_gradients(total: Floats, features: Integers, tree_gradients: Floats) -> None:
+    """Add each tree's gradient to the rows of `total` for the features that the tree uses."""
     for tree in range(features.shape[0]):
-        for at in range(features.shape[1]):
-            feature = np.uint64(features[tree, at])
+        for i in range(features.shape[1]):
+            feature = np.uint64(features[tree, i])
             for row in range(total.shape[1]):
-                total[feature, row] += of_trees[tree, at, row]
+                total[feature, row] += tree_gradients[tree, i, row]
 
 
 @fastmath_kernel
 def adamw(
-    values: Floats, gradient: Floats, moments: Floats, step: int, rate: float, weight_decay: float
+    values: Floats,
+    gradient: Floats,
+    moments: Floats,
+    step: int,
+    learning_rate: float,
+    weight_decay: float,
 ) -> None:
-    """As torch's, with its default betas and epsilon."""
-    kept, size = float32(1 - rate * weight_decay), float32(rate / (1 - 0.9**step))
-    unbias = float32(1 / (1 - 0.999**step))
-    for at in range(len(values)):
-        mean = float32(0.9) * moments[0, at] + float32(0.1) * gradient[at]
-        square = float32(0.999) * moments[1, at] + float32(0.001) * gradient[at] * gradient[at]
-        moments[0, at], moments[1, at] = mean, square
-        values[at] = kept * values[at] - size * mean / (np.sqrt(square * unbias) + float32(1e-8))
+    """Take one step of `torch.optim.AdamW`, with its default betas and epsilon."""
+    decay, step_size = (
+        float32(1 - learning_rate * weight_decay),
+        float32(learning_rate / (1 - 0.9**step)),
+    )
+    bias_correction = float32(1 / (1 - 0.999**step))
+    for i in range(len(values)):
+        mean = float32(0.9) * moments[0, i] + float32(0.1) * gradient[i]
+        square = float32(0.999) * moments[1, i] + float32(0.001) * gradient[i] * gradient[i]
+        moments[0, i], moments[1, i] = mean, square
+        values[i] = decay * values[i] - step_size * mean / (
+            np.sqrt(square * bias_correction) + float32(1e-8)
+        )

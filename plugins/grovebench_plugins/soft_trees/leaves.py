@@ -1,4 +1,4 @@
-"""The leaf update of Kontschieder et al., equation 11, which is one step of EM."""
+"""The EM update of the leaves' class distributions (Kontschieder et al., equation 11)."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -6,22 +6,25 @@ from itertools import accumulate, pairwise
 import torch
 from torch import Tensor
 
-from grovebench_plugins.soft_trees.kernels import SMALLEST_LIKELIHOOD
+from grovebench_plugins.soft_trees.kernels import MIN_LIKELIHOOD
 
-# The update multiplies, so a share that reached 0 could never return.
-SMALLEST_SHARE = 1e-7
-_MOST_VALUES_KEPT = 2**26
+# The update is multiplicative, so a probability that reached 0 could never recover.
+MIN_PROBABILITY = 1e-7
+_MAX_CACHED_VALUES = 2**26
 
 
 def one_hot(labels: Tensor, n_classes: int) -> Tensor:
-    """Products with it stand in for indexing, whose gradient a GPU would sum in any order."""
+    """Return one-hot rows. Multiplying by them replaces indexing by label.
+
+    On a GPU, the gradient of indexing is summed in an arbitrary order and is not reproducible.
+    """
     return (labels[:, None] == torch.arange(n_classes, device=labels.device)).float()
 
 
-def leaves_from(counts: Tensor, old: Tensor) -> Tensor:
-    """A leaf that no row reaches stays as it was."""
+def normalise_counts(counts: Tensor, old: Tensor) -> Tensor:
+    """Normalise class counts to distributions. A leaf that no row reaches keeps its `old` one."""
     totals = counts.sum(dim=2, keepdim=True)
-    return torch.where(totals > SMALLEST_LIKELIHOOD, counts / totals, old).clamp(min=SMALLEST_SHARE)
+    return torch.where(totals > MIN_LIKELIHOOD, counts / totals, old).clamp(min=MIN_PROBABILITY)
 
 
 def update_leaves(
@@ -29,29 +32,36 @@ def update_leaves(
     leaf_weights: Callable[[Tensor], Tensor],
     x: Tensor,
     class_sizes: Sequence[int],
-    rows_at_once: int,
+    prediction_batch_size: int,
     iterations: int,
 ) -> None:
-    """The rows are sorted by class, so that no array has both a class axis and a row axis."""
+    """Apply EM updates to `leaves`, of shape (n_trees, n_leaves, n_classes), in place.
+
+    The rows of `x` must be sorted by class. Each class is then processed separately, so that no
+    array needs both a class axis and a row axis.
+    """
     bounds = list(pairwise(accumulate(class_sizes, initial=0)))
 
-    def pieces() -> Iterator[tuple[int, Tensor]]:
-        for start in range(0, len(x), rows_at_once):
-            weights = leaf_weights(x[start : start + rows_at_once]).transpose(0, 1)
+    def class_chunks() -> Iterator[tuple[int, Tensor]]:
+        for start in range(0, len(x), prediction_batch_size):
+            weights = leaf_weights(x[start : start + prediction_batch_size]).transpose(0, 1)
             for label, (first, end) in enumerate(bounds):
-                if max(first, start) < min(end, start + rows_at_once):
+                if max(first, start) < min(end, start + prediction_batch_size):
                     yield label, weights[:, :, max(first - start, 0) : end - start]
 
-    is_small = iterations > 1 and len(x) * leaves.shape[0] * leaves.shape[1] <= _MOST_VALUES_KEPT
-    kept = list(pieces()) if is_small else None
+    should_cache = (
+        iterations > 1 and len(x) * leaves.shape[0] * leaves.shape[1] <= _MAX_CACHED_VALUES
+    )
+    cached = list(class_chunks()) if should_cache else None
     for _ in range(iterations):
-        leaves.copy_(leaves_from(_counts(leaves, kept or pieces()), leaves))
+        leaves.copy_(normalise_counts(_expected_counts(leaves, cached or class_chunks()), leaves))
 
 
-def _counts(leaves: Tensor, pieces: Iterable[tuple[int, Tensor]]) -> Tensor:
+def _expected_counts(leaves: Tensor, class_chunks: Iterable[tuple[int, Tensor]]) -> Tensor:
+    """Return each leaf's expected class counts, which is the E step."""
     by_class = leaves.permute(2, 0, 1).unsqueeze(2).contiguous()
     sums = torch.zeros_like(by_class)
-    for label, weights in pieces:
-        likelihoods = torch.bmm(by_class[label], weights).add_(SMALLEST_LIKELIHOOD)
+    for label, weights in class_chunks:
+        likelihoods = torch.bmm(by_class[label], weights).add_(MIN_LIKELIHOOD)
         sums[label].baddbmm_(likelihoods.reciprocal_(), weights.transpose(1, 2))
     return (sums * by_class).squeeze(2).permute(1, 2, 0)

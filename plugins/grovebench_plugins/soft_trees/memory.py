@@ -1,29 +1,43 @@
-"""Refuses a size that cannot fit, before anything of that size is made."""
+"""Estimates a model's memory, so that one that is too large is refused before it is allocated."""
 
 from dataclasses import dataclass
 
 import psutil
 import torch
 
-# A parameter comes with its gradient, Adam's two moments, the best state and a working copy.
+# Training stores each parameter, its gradient, Adam's two moments, its best value and a temporary.
 _COPIES_OF_PARAMETERS = 6
-# The logit, the two chances, the nodes' weights, their gradients, and the rows of a prediction.
-_VALUES_A_LEAF_AND_ROW = 12
+# This covers the logit, the two branch probabilities, the node weights, their gradients, and the
+# buffers for prediction.
+_VALUES_PER_LEAF_AND_ROW = 12
 
 
 @dataclass(frozen=True)
-class Room:
+class MemoryBudget:
+    """The memory available for training. `limit` is in bytes, and does not apply to a GPU."""
+
     device: torch.device
     limit: float | None
     batch_size: int
 
-    def require(self, n_trees: int, depth: int, values_a_leaf: int, n_leaves: int = 0) -> None:
-        """`values_a_leaf` counts a split's weights, and whatever follows a leaf."""
-        # Whole numbers, since 2 ** depth may be beyond any float.
+    def require(
+        self, n_trees: int, depth: int, parameters_per_leaf: int, n_leaves: int = 0
+    ) -> None:
+        """Raise MemoryError if trees of this size would not fit.
+
+        Args:
+            n_trees: The number of trees.
+            depth: The depth of each tree.
+            parameters_per_leaf: The weights of one split, plus the parameters attached to one leaf.
+            n_leaves: The number of leaves per tree, or 0 for full trees.
+        """
+        # Use integer arithmetic, because 2 ** depth can overflow a float.
         n_leaves = n_trees * (n_leaves or 2 ** min(depth, 999))
         n_rows = max(self.batch_size, 64)
-        a_leaf = _COPIES_OF_PARAMETERS * values_a_leaf + _VALUES_A_LEAF_AND_ROW * n_rows
-        needed, free = 4 * n_leaves * a_leaf, self._free()
+        values_per_leaf = (
+            _COPIES_OF_PARAMETERS * parameters_per_leaf + _VALUES_PER_LEAF_AND_ROW * n_rows
+        )
+        needed, free = 4 * n_leaves * values_per_leaf, self._free_bytes()
         if needed > free:
             trees = "a tree" if n_trees == 1 else f"{n_trees:,} trees"
             raise MemoryError(
@@ -32,11 +46,10 @@ class Room:
                 f"{free >> 20:,} MiB are free on {self.device}; choose a smaller depth"
             )
 
-    def _free(self) -> int:
+    def _free_bytes(self) -> int:
         if self.device.type == "cuda":
-            cached = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(
-                self.device
-            )
+            reserved = torch.cuda.memory_reserved(self.device)
+            cached = reserved - torch.cuda.memory_allocated(self.device)
             return int(torch.cuda.mem_get_info(self.device)[0] + cached)
         available = psutil.virtual_memory().available
         return int(min(available, self.limit or available))

@@ -1,4 +1,4 @@
-"""A network, its routing and what follows the leaves, as the loss that each model minimises."""
+"""The torch modules behind the estimators: a network, a routing layer, leaves and a loss."""
 
 import copy
 from collections.abc import Sequence
@@ -7,69 +7,77 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from grovebench_plugins.soft_trees.kernels import SMALLEST_LIKELIHOOD
-from grovebench_plugins.soft_trees.leaves import leaves_from, one_hot, update_leaves
-from grovebench_plugins.soft_trees.networks import Layers
+from grovebench_plugins.soft_trees.kernels import MIN_LIKELIHOOD
+from grovebench_plugins.soft_trees.leaves import normalise_counts, one_hot, update_leaves
+from grovebench_plugins.soft_trees.networks import MLP
 from grovebench_plugins.soft_trees.routing import RoutingLayer
 
-_VALUES_AT_ONCE = 2**19
+_VALUES_PER_BATCH = 2**19
 
 
 class TreeModel(nn.Module):
-    """Targets are class numbers, or scaled values if `n_classes` is 0."""
+    """The interface that training uses.
+
+    Targets are class numbers, or standardised values if `n_classes` is 0.
+    """
 
     def __init__(self, network: nn.Module, routing: RoutingLayer, n_classes: int) -> None:
         super().__init__()
         self.network, self.routing, self.n_classes = network, routing, n_classes
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
+        """Return the mean training loss of a batch."""
         raise NotImplementedError
 
     def outputs(self, x: Tensor) -> Tensor:
-        """Rows by probabilities, or by one value. It has no gradient."""
+        """Predict without gradients. The shape is (n_rows, n_classes), or (n_rows, 1)."""
         raise NotImplementedError
 
-    def settle(self, x: Tensor, class_sizes: Sequence[int]) -> None:
-        """What is learnt between epochs, and before the first, from rows sorted by class."""
+    def update_between_epochs(self, x: Tensor, class_sizes: Sequence[int]) -> None:
+        """Do the updates that are not gradient steps, before the first epoch and after each.
 
-    def leaf_weights(self, x: Tensor, *, evenly: bool = True) -> Tensor:
-        """Leaves by trees by rows. It has no gradient."""
-        return self.routing._by_leaf_quickly(self.network(x), evenly=evenly)
+        The rows of `x` are sorted by class, and `class_sizes` counts the rows of each class.
+        """
+
+    def leaf_weights(self, x: Tensor, *, position_invariant: bool = True) -> Tensor:
+        """Return leaf weights of shape (n_leaves, n_trees, n_rows), without gradients."""
+        return self.routing._leaf_weights_no_grad(
+            self.network(x), position_invariant=position_invariant
+        )
 
     @property
-    def rows_at_once(self) -> int:
-        """As many as keep a CPU's work in its cache, or a GPU busy."""
+    def prediction_batch_size(self) -> int:
+        """The number of rows to predict together: enough to fill a CPU's cache or occupy a GPU."""
         on_cpu = self.routing.weight.device.type == "cpu"
-        fitting = (
-            _VALUES_AT_ONCE
-            * (1 if on_cpu else 32)
-            // (self.routing.n_trees * self.routing.n_leaves)
-        )
-        return int(min(max(fitting // 64 * 64, 64), 256 if on_cpu else 4096))
+        max_values = _VALUES_PER_BATCH if on_cpu else 32 * _VALUES_PER_BATCH
+        n_rows = max_values // (self.routing.n_trees * self.routing.n_leaves)
+        return int(min(max(n_rows // 64 * 64, 64), 256 if on_cpu else 4096))
 
 
-class Mixture(TreeModel):
-    """Each leaf has a distribution over the classes, and each tree has its own log-loss."""
+class LeafMixture(TreeModel):
+    """A model whose leaves hold class distributions. Each tree has its own log-loss."""
 
     def distributions(self) -> Tensor:
-        """Trees by leaves by classes."""
+        """Return the leaves' distributions, with shape (n_trees, n_leaves, n_classes)."""
         return self.leaves
 
     def joint(self, weights: Tensor, y: Tensor) -> Tensor:
-        """Each leaf's weight times its chance of the row's class."""
+        """Return each leaf's weight times the probability that it gives to the row's class."""
         return weights * (self.distributions() @ one_hot(y, self.n_classes).T).transpose(0, 1)
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
-        likelihoods = self.joint(self.routing._by_leaf(self.network(x)), y).sum(dim=0)
-        return -(likelihoods + SMALLEST_LIKELIHOOD).log().mean()
+        likelihoods = self.joint(self.routing._leaf_weights(self.network(x)), y).sum(dim=0)
+        return -(likelihoods + MIN_LIKELIHOOD).log().mean()
 
     def outputs(self, x: Tensor) -> Tensor:
         leaves = self.distributions().transpose(0, 1).flatten(0, 1)
-        # With rows on the last axis, a row is rounded alike wherever it stands.
+        # With rows on the last axis, a row's rounding does not depend on its position in the batch.
         return (leaves.T @ self.leaf_weights(x).flatten(0, 1)).T / self.routing.n_trees
 
 
-class SoftmaxLeaves(Mixture):
+class SoftmaxLeaves(LeafMixture):
+    """Each leaf is a softmax over logits, which are trained by gradient descent."""
+
     def __init__(self, network: nn.Module, routing: RoutingLayer, n_classes: int) -> None:
         super().__init__(network, routing, n_classes)
         self.logits = nn.Parameter(0.1 * torch.randn(routing.n_trees, routing.n_leaves, n_classes))
@@ -78,8 +86,8 @@ class SoftmaxLeaves(Mixture):
         return self.logits.softmax(dim=2)
 
 
-class AlternatingLeaves(Mixture):
-    """The leaves stand still for an epoch, and then the routing stands still for them."""
+class AlternatingLeaves(LeafMixture):
+    """The leaves are fixed during each epoch, and are updated by EM between epochs."""
 
     def __init__(
         self, network: nn.Module, routing: RoutingLayer, n_classes: int, iterations: int, warm: bool
@@ -89,29 +97,34 @@ class AlternatingLeaves(Mixture):
         size = (routing.n_trees, routing.n_leaves, n_classes)
         self.register_buffer("leaves", torch.full(size, 1 / n_classes))
 
-    def settle(self, x: Tensor, class_sizes: Sequence[int]) -> None:
+    def update_between_epochs(self, x: Tensor, class_sizes: Sequence[int]) -> None:
         if not self.warm:
             self.leaves.fill_(1 / self.n_classes)
-        weights = partial(self.leaf_weights, evenly=False)  # they are only summed over the rows
-        update_leaves(self.leaves, weights, x, class_sizes, self.rows_at_once, self.iterations)
+        # The weights are only summed over the rows, so the faster product is good enough.
+        weights = partial(self.leaf_weights, position_invariant=False)
+        update_leaves(
+            self.leaves, weights, x, class_sizes, self.prediction_batch_size, self.iterations
+        )
 
 
-class ExpectationMaximisation(Mixture):
-    """One tree, whose posteriors are held fixed for an epoch. It predicts by hard routing.
+class EMTree(LeafMixture):
+    """A single tree trained by EM, which predicts by hard routing.
 
-    Rows by leaves would be too much to store, so `frozen` keeps the splits that gave them.
+    The leaf posteriors are fixed during each epoch. Storing them for every row and leaf would take
+    too much memory, so they are recomputed from `frozen`, a copy of the splits at the start of the
+    epoch.
     """
 
     def __init__(
         self,
         routing: RoutingLayer,
         leaves: Tensor,
-        gain: float,
+        steepness_gain: float,
         neighbours: Tensor,
         smoothing: float,
     ) -> None:
-        super().__init__(Layers(routing.in_features), routing, leaves.shape[2])
-        self.gain, self.smoothing, self._is_started = gain, smoothing, False
+        super().__init__(MLP(routing.in_features), routing, leaves.shape[2])
+        self.steepness_gain, self.smoothing, self._is_started = steepness_gain, smoothing, False
         self.frozen = copy.deepcopy(routing).requires_grad_(False)
         self.register_buffer("leaves", leaves)
         self.register_buffer("counts", torch.zeros_like(leaves), persistent=False)
@@ -119,21 +132,22 @@ class ExpectationMaximisation(Mixture):
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         with torch.no_grad():
-            joint = self.joint(self.frozen._by_leaf(x), y)
-            posteriors = joint / (joint.sum(dim=0) + SMALLEST_LIKELIHOOD)
+            joint = self.joint(self.frozen._leaf_weights(x), y)
+            posteriors = joint / (joint.sum(dim=0) + MIN_LIKELIHOOD)
             self.counts += posteriors.transpose(0, 1) @ one_hot(y, self.n_classes) / len(x)
-        loss = -(posteriors * self.routing._log_by_leaf(x)).sum() / len(x)
+        loss = -(posteriors * self.routing._log_leaf_weights(x)).sum() / len(x)
         if self.smoothing:
             one, other = (self.routing.weight[:, :, pixels] for pixels in self.neighbours.T)
             loss = loss + self.smoothing * (one - other).square().sum()
         return loss
 
-    def settle(self, x: Tensor, class_sizes: Sequence[int]) -> None:
+    def update_between_epochs(self, x: Tensor, class_sizes: Sequence[int]) -> None:
         if self._is_started:
-            self.leaves.copy_(leaves_from(self.counts, self.leaves))
+            self.leaves.copy_(normalise_counts(self.counts, self.leaves))
             self.counts.zero_()
             self.frozen.load_state_dict(self.routing.state_dict())
-            self.routing.steepness = self.frozen.steepness = self.routing.steepness + self.gain
+            steepness = self.routing.steepness + self.steepness_gain
+            self.routing.steepness = self.frozen.steepness = steepness
         self._is_started = True
 
     def outputs(self, x: Tensor) -> Tensor:
@@ -141,17 +155,17 @@ class ExpectationMaximisation(Mixture):
 
 
 class DenseHead(TreeModel):
-    """The leaves' weights are the features of a dense network."""
+    """A model in which the leaf weights are the inputs of a dense network."""
 
     def __init__(
         self, network: nn.Module, routing: RoutingLayer, n_classes: int, widths: Sequence[int]
     ) -> None:
         super().__init__(network, routing, n_classes)
-        self.hidden = Layers(routing.n_leaves * routing.n_trees, widths)
+        self.hidden = MLP(routing.n_leaves * routing.n_trees, widths)
         self.last = nn.Linear(self.hidden.width, n_classes or 1)
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
-        scores = self._scores(self.routing._by_leaf(self.network(x)))
+        scores = self._scores(self.routing._leaf_weights(self.network(x)))
         if not self.n_classes:
             return (scores[:, 0] - y).square().mean()
         return -(scores.log_softmax(dim=1) * one_hot(y, self.n_classes)).sum() / len(x)

@@ -1,4 +1,4 @@
-"""The networks that can stand before a forest, or after it."""
+"""The networks that feed a forest, or that form its output head."""
 
 import copy
 from collections.abc import Sequence
@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 _CHANNELS = (24, 48)
-_SMALLEST_SIDE_POOLED = 8
+_MIN_SIDE_TO_POOL = 8
 
 
-class Layers(nn.Module):
-    """Dense layers with ReLU and dropout. With no widths it passes its input on."""
+class MLP(nn.Module):
+    """Dense layers with ReLU and dropout. With no widths, it returns its input unchanged."""
 
     def __init__(self, n_inputs: int, widths: Sequence[int] = (), dropout: float = 0.0) -> None:
         super().__init__()
@@ -21,7 +21,7 @@ class Layers(nn.Module):
         self.dropout, self.width = float(dropout), sizes[-1]
 
     def forward(self, rows: Tensor) -> Tensor:
-        # With rows on the last axis, as the routing wants them.
+        # Compute with rows on the last axis, which is the layout that the routing layer reads.
         values = rows.T
         for linear in self.linears:
             values = torch.addmm(linear.bias[:, None], linear.weight, values).relu_()
@@ -29,7 +29,7 @@ class Layers(nn.Module):
         return values.T
 
 
-class Convolutions(nn.Module):
+class CNN(nn.Module):
     """Two convolutions, each with pooling, batch norm and ReLU, and then one dense layer."""
 
     def __init__(self, shape: tuple[int, ...], width: int, dropout: float) -> None:
@@ -39,26 +39,30 @@ class Convolutions(nn.Module):
         stages: list[nn.Module] = []
         for n_out, size in zip(_CHANNELS, (5, 3), strict=True):
             kernel = [size if side > 1 else 1 for side in sides]
-            pool = [2 if side >= _SMALLEST_SIDE_POOLED else 1 for side in sides]
+            pool = [2 if side >= _MIN_SIDE_TO_POOL else 1 for side in sides]
             padding = [side // 2 for side in kernel]
-            # Pooling first gives the two steps after it a quarter of the values.
+            # Pooling comes first, so that batch norm and ReLU process fewer values.
             stages += [nn.Conv2d(channels, n_out, kernel, padding=padding, bias=False)]
             stages += [nn.MaxPool2d(pool), nn.BatchNorm2d(n_out), nn.ReLU(inplace=True)]
-            channels, sides = n_out, [side // by for side, by in zip(sides, pool, strict=True)]
+            channels, sides = (
+                n_out,
+                [side // factor for side, factor in zip(sides, pool, strict=True)],
+            )
         self.stages = nn.Sequential(*stages).to(memory_format=torch.channels_last)
         self.dropout = nn.Dropout(min(2.5 * dropout, 0.9))
-        self.dense = Layers(channels * sides[0] * sides[1], [width], dropout)
+        self.dense = MLP(channels * sides[0] * sides[1], [width], dropout)
 
     def forward(self, rows: Tensor) -> Tensor:
         images = rows.unflatten(1, self.shape).to(memory_format=torch.channels_last)
         return self.dense(self.dropout(self.stages(images).permute(0, 2, 3, 1).flatten(1)))
 
 
-def own_network(network: nn.Module, shape: tuple[int, ...]) -> nn.Module:
-    """A copy, so that fitting leaves the parameter as it was given."""
+def wrap_user_network(network: nn.Module, shape: tuple[int, ...]) -> nn.Module:
+    """Wrap a copy of the user's network, so that fitting does not modify the original."""
     return nn.Sequential(nn.Unflatten(1, shape), copy.deepcopy(network).cpu().float(), nn.Flatten())
 
 
-def width_of(network: nn.Module, n_inputs: int) -> int:
+def output_width(network: nn.Module, n_inputs: int) -> int:
+    """Return the number of features that the network outputs."""
     with torch.no_grad():
         return int(network.eval()(torch.zeros(2, n_inputs)).shape[1])

@@ -1,4 +1,4 @@
-"""Fake tensors check placement without a GPU, and hold no value that a step could read back."""
+"""Fake tensors test device placement without a GPU. They hold no values, so a read fails."""
 
 import copy
 import pickle
@@ -11,37 +11,37 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.testing import assert_close
 
 from grovebench_plugins.soft_trees import NeuralForestClassifier, SoftTreeClassifier
-from grovebench_plugins.soft_trees.networks import Convolutions
-from grovebench_plugins.soft_trees.steps import AutogradSteps
-from support.soft_trees import ESTIMATORS, KINDS, made_up, needs_gpu
+from grovebench_plugins.soft_trees.networks import CNN
+from grovebench_plugins.soft_trees.training import AutogradTrainer
+from support.soft_trees import ESTIMATORS, KINDS, needs_gpu, random_model
 
 
-def placed(kind):
-    model, x, y = made_up("alternating" if kind == "cnn" else kind, seed=1)
+def model_and_rows(kind):
+    model, x, y = random_model("alternating" if kind == "cnn" else kind, seed=1)
     if kind == "cnn":
-        model.network = Convolutions((2, 3), 6, 0.1)
+        model.network = CNN((2, 3), 6, 0.1)
     return model, x, y
 
 
-def an_epoch(model, x, y):
+def train_and_predict(model, x, y):
     with torch.no_grad():
-        steps = AutogradSteps(model, x, y, 0.01)
+        trainer = AutogradTrainer(model, x, y, 0.01)
         for _ in range(2):
-            model.eval().settle(x, [12, 12, 13])
+            model.eval().update_between_epochs(x, [12, 12, 13])
             model.train()
-            list(steps.take(np.arange(37), [0, 20, 37], 0.01))
+            list(trainer.run_epoch(np.arange(37), [0, 20, 37], 0.01))
         return model.eval().outputs(x)
 
 
 def on_fake_device(model, x, y):
     model, x, y = (part.to("meta") for part in (model, x, y))
     with FakeTensorMode(allow_non_fake_inputs=True):
-        return an_epoch(model, x, y)
+        return train_and_predict(model, x, y)
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "cnn"])
 def test_an_epoch_stays_on_its_device_and_reads_nothing_back(kind):
-    outputs = on_fake_device(*placed(kind))
+    outputs = on_fake_device(*model_and_rows(kind))
     assert (outputs.device.type, len(outputs)) == ("meta", 37)
 
 
@@ -49,7 +49,7 @@ def test_an_epoch_stays_on_its_device_and_reads_nothing_back(kind):
     "flaw", [lambda loss: loss * torch.ones(2), lambda loss: loss * loss.item()]
 )
 def test_the_fake_device_catches_a_stray_tensor_and_a_read(flaw):
-    model, x, y = placed("softmax")
+    model, x, y = model_and_rows("softmax")
     model.loss = lambda x, y, loss=model.loss: flaw(loss(x, y)).sum()
     with pytest.raises(RuntimeError, match=r"(?i)device|_local_scalar_dense"):
         on_fake_device(model, x, y)
@@ -64,18 +64,18 @@ def test_cuda_without_a_gpu_is_refused(monkeypatch):
 @needs_gpu
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_epoch_on_cuda_equals_the_cpus(kind):
-    parts = placed(kind)
-    on_gpu = an_epoch(*(copy.deepcopy(part).cuda() for part in parts))
-    assert_close(on_gpu.cpu(), an_epoch(*parts), rtol=1e-2, atol=1e-3)
+    parts = model_and_rows(kind)
+    on_gpu = train_and_predict(*(copy.deepcopy(part).cuda() for part in parts))
+    assert_close(on_gpu.cpu(), train_and_predict(*parts), rtol=1e-2, atol=1e-3)
 
 
 @needs_gpu
 @pytest.mark.parametrize("kind", [*KINDS, "cnn"])
 def test_an_epoch_on_cuda_never_synchronises(kind):
-    parts = [part.cuda() for part in placed(kind)]
+    parts = [part.cuda() for part in model_and_rows(kind)]
     torch.cuda.set_sync_debug_mode("error")
     try:
-        assert an_epoch(*parts).is_cuda
+        assert train_and_predict(*parts).is_cuda
     finally:
         torch.cuda.set_sync_debug_mode("default")
 

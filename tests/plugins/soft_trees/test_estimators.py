@@ -22,7 +22,7 @@ from grovebench_plugins.soft_trees import (
     base,
     training,
 )
-from grovebench_plugins.soft_trees.networks import Convolutions
+from grovebench_plugins.soft_trees.networks import CNN
 from grovebench_plugins.soft_trees.stumps import grid_neighbours
 from grovebench_plugins.stopping_rows import hold_out
 from support.soft_trees import ESTIMATORS
@@ -52,13 +52,13 @@ def of_depth(kind, depth, **settings):
 
 @each_estimator
 def test_scikit_learns_checks(kind):
-    np.random.seed(0)  # the check of the rows' order shuffles with NumPy's own generator
+    np.random.seed(0)  # The row-order check shuffles with NumPy's global generator.
     check_estimator(kind(max_epochs=25), on_skip=None)
 
 
 @each_estimator
-def test_a_row_has_one_answer_wherever_it_stands(kind):
-    """With ten classes, since scikit-learn's three are too few to reach every product's kernel."""
+def test_a_prediction_does_not_depend_on_the_rows_position(kind):
+    """Uses ten classes, because scikit-learn's check with three misses some BLAS kernels."""
     X, y = DIGITS
     model = kind(max_epochs=2, random_state=0).fit(X, y)
     assert np.array_equal(outputs(model, X[:16])[::-1], outputs(model, X[:16][::-1]))
@@ -82,19 +82,22 @@ def test_it_learns_in_a_pipeline_pickles_and_follows_its_seed_alone(kind):
 @pytest.mark.parametrize(
     "case", ["depth 12", "unscaled", "constant", "lone row", "five rows", "one class"]
 )
-def test_awkward_tables_give_finite_answers(kind, case):
+def test_awkward_tables_give_finite_predictions(kind, case):
     X, y = (part[:: 40 if case == "five rows" else 2].copy() for part in WINE)
     if case == "unscaled":
         X *= np.logspace(-200, 200, 13)
-    X[:, 0] = 7 if case == "constant" else X[:, 0]
-    y[0] = 3 if case == "lone row" else y[0]
-    y *= case != "one class"
+    elif case == "constant":
+        X[:, 0] = 7
+    elif case == "lone row":
+        y[0] = 3
+    elif case == "one class":
+        y[:] = 0
     model = of_depth(kind, 12 if case == "depth 12" else None, max_epochs=3).fit(X, y)
-    answers = outputs(model, np.vstack([X, X * -1e30]))
-    assert np.isfinite(answers).all()
+    predictions = outputs(model, np.vstack([X, X * -1e30]))
+    assert np.isfinite(predictions).all()
     if is_classifier(model):
-        assert answers.shape[1] == len(set(y))
-        assert answers.sum(axis=1) == pytest.approx(1)
+        assert predictions.shape[1] == len(set(y))
+        assert predictions.sum(axis=1) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("kind", [SoftTreeRegressor, NeuralForestClassifier])
@@ -105,7 +108,7 @@ def test_a_size_beyond_memory_is_refused_with_the_numbers(kind):
         kind(depth=14, memory_limit=10 * 2**20).fit(*WINE)
 
 
-def test_early_stopping_returns_the_best_state_on_rows_that_took_no_step(monkeypatch):
+def test_early_stopping_keeps_the_best_state_on_held_out_rows(monkeypatch):
     seen = []
 
     def train(model, rows, held_out, *rest):
@@ -128,6 +131,7 @@ def test_groups_are_held_out_whole_and_every_class_stays(seed):
     random = np.random.default_rng(seed)
     labels, groups = random.geometric(0.5, 200), random.integers(40, size=200)
     kept, held = hold_out(labels, groups, 0.2, random)
+    assert 15 < len(held) < 70
     assert sorted([*kept, *held]) == list(range(200))
     assert not set(groups[kept]) & set(groups[held])
     assert set(labels[kept]) == set(labels)
@@ -135,7 +139,7 @@ def test_groups_are_held_out_whole_and_every_class_stays(seed):
 
 @each_estimator
 def test_it_stops_before_its_time_limit_with_its_best_state(kind, monkeypatch):
-    """Each look at this clock takes a second."""
+    """The fake clock advances by one second each time it is read."""
     ticks = itertools.count()
     for module in ("base", "training", "trees", "stumps"):
         clock = SimpleNamespace(monotonic=lambda: next(ticks))
@@ -146,15 +150,15 @@ def test_it_stops_before_its_time_limit_with_its_best_state(kind, monkeypatch):
 
 
 @each_estimator
-def test_prediction_needs_no_memory_but_its_answers(kind):
-    model, beyond = kind(max_epochs=1).fit(*WINE), []
+def test_prediction_memory_grows_only_with_the_output(kind):
+    model, overhead = kind(max_epochs=1).fit(*WINE), []
     for n_rows in (1000, 30000):
         X = np.resize(WINE[0], (n_rows, 13))
         tracemalloc.start()
-        answers = outputs(model, X)
-        beyond.append(tracemalloc.get_traced_memory()[1] - answers.nbytes)
+        predictions = outputs(model, X)
+        overhead.append(tracemalloc.get_traced_memory()[1] - predictions.nbytes)
         tracemalloc.stop()
-    assert beyond[1] < 1.1 * beyond[0] + 8 * 30000
+    assert overhead[1] < 1.1 * overhead[0] + 8 * 30000
 
 
 @each_forest
@@ -167,7 +171,7 @@ def test_each_network_learns_images(kind, network):
     settings = {"network": network, "shape": (8, 8), "learning_rate": 0.01, "random_state": 0}
     model = kind(max_epochs=8, **settings).fit(X[::2], y[::2])
     assert model.score(X[1::2], y[1::2]) > 0.85
-    assert isinstance(model._model.network, Convolutions) == (network == "auto")
+    assert isinstance(model._model.network, CNN) == (network == "auto")
     if isinstance(network, torch.nn.Module):
         torch.testing.assert_close(network.state_dict(), given.state_dict())
 
@@ -214,7 +218,7 @@ def test_smoothing_pulls_neighbouring_pixels_weights_together():
         (SoftTreeClassifier(shape=(3, 4)), "holds 12 values, but the table has 13"),
         (SoftTreeEMClassifier(smoothing=1), "smoothing needs a shape"),
         (NeuralForestClassifier(network="cnn"), "the CNN needs a shape"),
-        (NeuralForestClassifier(hidden_layers=(8, 0)), "hidden_layers must be whole numbers"),
+        (NeuralForestClassifier(hidden_layers=(8, 0)), "hidden_layers must be positive integers"),
     ],
 )
 def test_bad_settings_are_refused(model, message):

@@ -9,15 +9,15 @@ from support.soft_trees import each_tree
 FIVE_LEAVES = [[1, 2], [4, 3], [7, 8], [5, 6]]
 
 
-def both_ways(layer, x):
+def with_and_without_kernels(layer, x):
     with torch.no_grad():
-        return layer(x), layer._by_leaf_quickly(x).permute(2, 1, 0)
+        return layer(x), layer._leaf_weights_no_grad(x).permute(2, 1, 0)
 
 
 def test_the_five_leaf_vector():
     layer = RoutingLayer(1, children=FIVE_LEAVES)
     layer.bias.data[0] = torch.logit(1 - torch.tensor([0.9, 0.2, 0.3, 0.9]))
-    for weights in both_ways(layer, torch.zeros(1, 1)):
+    for weights in with_and_without_kernels(layer, torch.zeros(1, 1)):
         assert weights[0, 0].tolist() == pytest.approx([0.18, 0.648, 0.072, 0.03, 0.07], abs=1e-6)
     assert layer.hard(torch.zeros(1, 1)).item() == 1
 
@@ -27,7 +27,7 @@ def test_leaf_weights_sum_to_one_and_equal_the_reference(depth):
     torch.manual_seed(depth)
     layer = RoutingLayer(8, depth, n_trees=3, feature_fraction=0.6)
     x = torch.randn(6, 8) * torch.tensor([0, 1, 1, 3, 1e3, 1e9])[:, None]
-    for weights in both_ways(layer, x):
+    for weights in with_and_without_kernels(layer, x):
         assert weights.shape == (6, 3, 2**depth)
         assert_close(weights.sum(dim=2), torch.ones(6, 3))
         assert_close(weights[:4], torch.stack(each_tree(layer, x[:4]), dim=1))
