@@ -1,1 +1,1 @@
-"""From a results table to leaderboards. Pure functions: no files, and no output."""
+"""Turns a results table into leaderboards, without any I/O. Start at `leaderboard.py`."""

@@ -1,4 +1,4 @@
-"""Ranks models on each split, then averages within each task."""
+"""Ranks the models on each split, then averages within each task, and then over the tasks."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,32 +7,102 @@ from typing import TypeVar, cast
 import numpy as np
 import pandas as pd
 
+from grovebench.ranking.elo import elo_table
 from grovebench.scoring import CONSTANT, FAILURES, MetricMetadata
 
 Numbers = TypeVar("Numbers")
+MetricByProblem = Mapping[str, MetricMetadata]
 
 
 @dataclass(frozen=True)
 class Accuracy:
-    """How well the models of one board did.
+    """The ranks and scores of a board, for each split and model and for each task and model.
 
-    In both tables `merit` is the score with higher better, and `error` its distance from the best
-    possible.
-
-    Attributes:
-        jobs: One row a split and model.
-        by_task: One row a task and model.
+    In both tables, `signed_score` is the score with its sign set so that higher is better, and
+    `error` is the distance from the best possible score.
     """
 
-    jobs: pd.DataFrame
+    by_split: pd.DataFrame
     by_task: pd.DataFrame
-    undefined_splits: int
+    n_unranked_splits: int
 
 
-def chosen_scores(
-    results: pd.DataFrame, metrics: Mapping[str, MetricMetadata], prefix: str = ""
-) -> pd.Series:
-    """Each row's score in the metric of its problem."""
+def rank_accuracy(
+    results: pd.DataFrame, metrics: MetricByProblem, reported: MetricByProblem
+) -> Accuracy:
+    """Ranks one row per model and split by `metrics`. The board shows the means of `reported`."""
+    split = results["split"]
+    sign = _signs(results, metrics)
+    failed = results["status"].isin(FAILURES)
+    own = round_for_ties(scores_in(results, metrics) * sign).mask(failed)
+    rankable = own.notna().groupby(split).transform("any") | failed.groupby(split).transform("all")
+    # A finished job without a score ranks below every score, and a failed job ranks below that.
+    order = own.groupby(split).rank(method="dense").fillna(0).mask(failed, -1)
+    score = _imputed_scores(results, metrics)
+    best = _by_problem(results, {problem: m.best for problem, m in metrics.items()})
+    error = (score - best.where(np.isfinite(best), 0)).abs()
+    least_error = error.groupby(split).transform("min")
+    improvability = (1 - least_error / error).mask(error == least_error, 0)
+    by_split = results[["task", "split", "model", "problem", "n_train", "n_test"]].assign(
+        rank=order.groupby(split).rank(ascending=False).where(rankable),
+        score=score,
+        reported_score=score if reported == metrics else _imputed_scores(results, reported),
+        signed_score=score * sign,
+        error=error,
+        improvability=improvability.where(np.isfinite(best)),
+        failures=failed,
+        imputed=failed | (own.isna() & rankable),
+    )
+
+    groups = by_split.groupby(["task", "model"], sort=False)
+    averaged = ["rank", "reported_score", "signed_score", "error", "improvability", "imputed"]
+    by_task = groups[averaged].mean()
+    by_task = by_task.assign(
+        mean=groups["score"].mean(), std=groups["score"].std(), failures=groups["failures"].sum()
+    ).reset_index()
+    problems = by_task["task"].map(by_split.drop_duplicates("task").set_index("task")["problem"])
+    by_task["metric"] = problems.map({p: metric.name for p, metric in metrics.items()})
+    by_task["reported_metric"] = problems.map({p: metric.name for p, metric in reported.items()})
+    eligible = round_for_ties(by_task["signed_score"]).mask(by_task["failures"] > 0)
+    by_task["wins"] = eligible == eligible.groupby(by_task["task"]).transform("max")
+    return Accuracy(by_split, by_task, split[~rankable].nunique())
+
+
+def summarise_by_model(by_task: pd.DataFrame) -> pd.DataFrame:
+    """Averages over the tasks, which gives one row per model, with the best model first."""
+    table = by_task.groupby("model", sort=False).agg(
+        mean_rank=("rank", "mean"),
+        improvability=("improvability", "mean"),
+        wins=("wins", "sum"),
+        failures=("failures", "sum"),
+        imputed=("imputed", "mean"),
+        tasks=("rank", "count"),
+    )
+    n_rivals = len(table) - 1
+    table.insert(1, "win_rate", (len(table) - table["mean_rank"]) / (n_rivals or np.nan))
+    for position, (name, column) in enumerate(elo_table(by_task).items(), start=1):
+        table.insert(position, name, column)
+    means = by_task.groupby(["reported_metric", "model"], sort=False)["reported_score"].mean()
+    names = list(by_task["reported_metric"].unique())
+    table.insert(1, "mean_score", means[names[0]] if len(names) == 1 else np.nan)
+    table.insert(2, "score_metric", names[0] if len(names) == 1 else "")
+    if len(names) > 1:  # A mean over different metrics would be meaningless, so each has its own.
+        table = table.assign(**{f"mean_{name}": means[name] for name in names})
+    return table.reset_index().sort_values(["mean_rank", "model"], ignore_index=True)
+
+
+def win_matrix(by_split: pd.DataFrame, models: list[str]) -> pd.DataFrame:
+    """Returns how often the row's model beats the column's. Every task has the same weight."""
+    ranks = by_split.pivot(index="split", columns="model", values="rank")[models].dropna()
+    tasks = by_split.drop_duplicates("split").set_index("split")["task"].loc[ranks.index]
+    weights = 1 / (tasks.map(tasks.value_counts()).to_numpy(float) * tasks.nunique())
+    values = ranks.to_numpy()
+    net_wins = np.array([weights @ np.sign(values - own[:, None]) for own in values.T])
+    return pd.DataFrame((1 + net_wins) / 2, index=models, columns=models)
+
+
+def scores_in(results: pd.DataFrame, metrics: MetricByProblem, prefix: str = "") -> pd.Series:
+    """Returns each row's score in the metric of its problem."""
     scores = pd.Series(np.nan, index=results.index)
     for problem, metric in metrics.items():
         if prefix + metric.name in results:
@@ -40,73 +110,30 @@ def chosen_scores(
     return scores
 
 
-def rank_accuracy(
-    results: pd.DataFrame,
-    metrics: Mapping[str, MetricMetadata],
-    shown: Mapping[str, MetricMetadata],
-) -> Accuracy:
-    """`results` has one row a model and split. `shown` gives the metrics to average over tasks."""
-    split = results["split"]
-    sign = _signs(results, metrics)
-    failed = results["status"].isin(FAILURES)
-    own = rounded(chosen_scores(results, metrics) * sign).mask(failed)
-    defined = own.notna().groupby(split).transform("any") | failed.groupby(split).transform("all")
-    # Below every score comes a finished job that has none, and below that a failed job.
-    tier = own.groupby(split).rank(method="dense").fillna(0).mask(failed, -1)
-    score = _filled_scores(results, metrics)
-    best = _by_problem(results, {problem: m.best for problem, m in metrics.items()})
-    error = (score - best.where(np.isfinite(best), 0)).abs()
-    least_error = error.groupby(split).transform("min")
-    jobs = results[["task", "split", "model", "problem", "n_train", "n_test"]].assign(
-        rank=tier.groupby(split).rank(ascending=False).where(defined),
-        score=score,
-        shown=score if shown == metrics else _filled_scores(results, shown),
-        merit=score * sign,
-        error=error,
-        improvability=(1 - least_error / error)
-        .mask(error == least_error, 0)
-        .where(np.isfinite(best)),
-        failures=failed,
-        imputed=failed | (own.isna() & defined),
-    )
-
-    groups = jobs.groupby(["task", "model"], sort=False)
-    by_task = groups[["rank", "shown", "merit", "error", "improvability", "imputed"]].mean()
-    by_task = by_task.assign(
-        mean=groups["score"].mean(), std=groups["score"].std(), failures=groups["failures"].sum()
-    ).reset_index()
-    problems = by_task["task"].map(jobs.drop_duplicates("task").set_index("task")["problem"])
-    for column, chosen in (("metric", metrics), ("shown_metric", shown)):
-        by_task[column] = problems.map({problem: m.name for problem, m in chosen.items()})
-    task_merit = rounded(by_task["merit"]).mask(by_task["failures"] > 0)
-    by_task["wins"] = task_merit == task_merit.groupby(by_task["task"]).transform("max")
-    return Accuracy(jobs, by_task, split[~defined].nunique())
-
-
-def rounded(values: Numbers, bits: int = 40) -> Numbers:
-    """Scores this close differ only by the order of a sum, and tie."""
+def round_for_ties(values: Numbers, bits: int = 40) -> Numbers:
+    """Drops the last bits, so that scores which differ only by the order of a sum are equal."""
     fraction, exponent = np.frexp(cast(pd.Series, values))
     return cast(Numbers, np.ldexp(np.round(fraction * 2.0**bits), exponent - bits))
 
 
-def _filled_scores(results: pd.DataFrame, metrics: Mapping[str, MetricMetadata]) -> pd.Series:
-    """A job without a score takes the worse of the constant predictor and the worst model."""
+def _imputed_scores(results: pd.DataFrame, metrics: MetricByProblem) -> pd.Series:
+    """Fills a missing score with the worse of the constant predictor's and the worst model's."""
     sign = _signs(results, metrics)
     split, finished = results["split"], results["status"] == "ok"
-    merit = (chosen_scores(results, metrics) * sign).where(finished)
-    constant = (chosen_scores(results, metrics, CONSTANT) * sign).groupby(split).transform("min")
-    worst = merit.groupby(split).transform("min")
-    # Where finished models have no score, the split defines none, for failed models either.
+    signed = (scores_in(results, metrics) * sign).where(finished)
+    constant = (scores_in(results, metrics, CONSTANT) * sign).groupby(split).transform("min")
+    worst = signed.groupby(split).transform("min")
+    # If no finished job has a score, the metric is undefined on the split, for failed jobs too.
     undefined = worst.isna() & finished.groupby(split).transform("any")
-    return merit.fillna(np.fmin(constant, worst).mask(undefined)) * sign
+    return signed.fillna(np.fmin(constant, worst).mask(undefined)) * sign
 
 
-def _signs(results: pd.DataFrame, metrics: Mapping[str, MetricMetadata]) -> pd.Series:
+def _signs(results: pd.DataFrame, metrics: MetricByProblem) -> pd.Series:
     signs = {problem: 1.0 if m.higher_is_better else -1.0 for problem, m in metrics.items()}
     return _by_problem(results, signs)
 
 
 def _by_problem(results: pd.DataFrame, values: Mapping[str, float]) -> pd.Series:
-    """`map` would take a tenth of a large board's time."""
+    """Looks up each row's problem. `Series.map` would take a tenth of a large board's time."""
     cases = [results["problem"] == problem for problem in values]
     return pd.Series(np.select(cases, list(values.values())), index=results.index)

@@ -1,47 +1,66 @@
-"""What makes the rows of a board less alike than they look."""
+"""Warns when the models of a board did not run under the same conditions."""
+
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-# Shorter jobs are within the noise of the CPU clock.
-_LONG_ENOUGH_SECONDS = 0.2
+from grovebench.scoring import TUNE_BASE, TUNE_METRIC, TUNE_TRIALS
+
+# The CPU time of a shorter job is within the noise of the clock.
+_MIN_CHECKED_SECONDS = 0.2
+# A job may use this many times the CPU time that its threads account for.
 CPU_ALLOWANCE = 1.3
-_MOST_NAMED = 3
+_MAX_MODELS_NAMED = 3
 
 
-def caveats(results: pd.DataFrame) -> list[str]:
-    notes = []
+def caveats(results: pd.DataFrame, metric_names: Mapping[str, str]) -> Iterator[str]:
+    """Yields the warnings. `metric_names` names the metric that ranks each problem."""
     ran = results[results["status"] != "unsupported"]
     if (n_machines := count_machines(ran)) > 1:
-        notes.append(
+        yield (
             f"These results come from {n_machines} different machines. Accuracy is comparable; "
             "times are marked with their machine, and are not comparable across machines."
         )
     for column, what in (("time_limit", "time limits, in seconds"), ("threads", "thread counts")):
         if ran[column].nunique() > 1:
-            notes.append(f"The models ran with different {what}: {_by_value(ran, column)}.")
+            yield f"The models ran with different {what}: {_values_by_model(ran, column)}."
     if (ran.groupby("split")["seed"].nunique() > 1).any():
-        notes.append("The models ran with different seeds, so they got the rows in other orders.")
+        yield "The models ran with different seeds, so they got the rows in other orders."
     wall = ran["preprocess_seconds"] + ran["fit_seconds"] + ran["predict_seconds"]
-    greedy = (wall > _LONG_ENOUGH_SECONDS) & (
-        ran["cpu_seconds"] > wall * ran["threads"] * CPU_ALLOWANCE
-    )
-    for model in ran.loc[greedy & (ran["device"] == "cpu"), "model"].unique():
-        notes.append(f"{model} used more cores than --threads allows, so its times look too good.")
-    return notes
+    checked = (wall > _MIN_CHECKED_SECONDS) & (ran["device"] == "cpu")
+    over_allowance = ran["cpu_seconds"] > wall * ran["threads"] * CPU_ALLOWANCE
+    for model in ran.loc[checked & over_allowance, "model"].unique():
+        yield f"{model} used more cores than --threads allows, so its times look too good."
+    if TUNE_BASE in ran:
+        yield from _tuning_caveats(ran[ran[TUNE_TRIALS].notna()], metric_names)
 
 
-def _by_value(results: pd.DataFrame, column: str) -> str:
-    """The exceptions first. Where many models share the usual value, they go unnamed."""
-    *rest, (usual, most) = sorted(
+def _tuning_caveats(tuned: pd.DataFrame, metric_names: Mapping[str, str]) -> Iterator[str]:
+    ranking_metric = tuned["problem"].map(metric_names).rename("ranked_by")
+    for (tuned_for, ranked_by), models in tuned.groupby([TUNE_METRIC, ranking_metric])["model"]:
+        if tuned_for != ranked_by:
+            yield (
+                f"These are ranked by {ranked_by}, but were tuned for {tuned_for}, which may cost "
+                f"them: {', '.join(models.unique())}."
+            )
+    if tuned[TUNE_TRIALS].nunique() > 1:
+        budgets = tuned.groupby(TUNE_TRIALS)["model"]
+        listed = "; ".join(f"{count:g} for {', '.join(names.unique())}" for count, names in budgets)
+        yield f"The models were tuned with different numbers of trials: {listed}."
+
+
+def _values_by_model(results: pd.DataFrame, column: str) -> str:
+    """Lists the rare values first. If many models share the usual value, they are not named."""
+    *rare, (usual, usual_models) = sorted(
         results.groupby(column)["model"].unique().items(), key=lambda pair: len(pair[1])
     )
-    listed = [f"{model} {value:g}" for value, models in rest for model in models]
-    if len(most) > _MOST_NAMED:
-        return ", ".join([*listed, f"the others {usual:g}"])
-    return ", ".join([*listed, *(f"{model} {usual:g}" for model in most)])
+    if len(usual_models) > _MAX_MODELS_NAMED:
+        usual_models = ["the others"]
+    groups = [*rare, (usual, usual_models)]
+    return ", ".join(f"{model} {value:g}" for value, models in groups for model in models)
 
 
 def count_machines(table: pd.DataFrame) -> int:
-    """A GPU's rows name their host and then the GPU, and are of the same machine as the host's."""
+    """Counts a GPU, whose rows are marked "HOST, GPU", as the same machine as its host."""
     names = table["machine"].unique()
     return len(names) - sum(any(other.startswith(f"{name}, ") for other in names) for name in names)

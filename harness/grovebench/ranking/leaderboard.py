@@ -1,37 +1,40 @@
-"""Puts each board together from its accuracy, its timing and the evidence for its order."""
+"""Builds each board from its accuracy, timing, significance tests and gains from tuning."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
-from grovebench.ranking.accuracy import rank_accuracy
+from grovebench.ranking.accuracy import (
+    rank_accuracy,
+    round_for_ties,
+    summarise_by_model,
+    win_matrix,
+)
+from grovebench.ranking.board_data import BoardData, split_into_boards
 from grovebench.ranking.caveats import caveats
-from grovebench.ranking.entrants import Entrants, find_entrants
-from grovebench.ranking.evidence import Evidence, compare, take_sample, weigh_evidence
-from grovebench.ranking.standings import standings, win_matrix
-from grovebench.ranking.timing import COSTS, rank_timing, with_fronts
-from grovebench.ranking.tuning_gains import tuning_caveats, tuning_gains
-from grovebench.scoring import SPLIT, MetricMetadata
+from grovebench.ranking.significance import (
+    SignificanceTests,
+    compare_all,
+    compare_pairs,
+    paired_scores,
+)
+from grovebench.ranking.timing import FIT_TIME, MEMORY, PREDICT_TIME, timing_table
+from grovebench.scoring import SPLIT, TUNE_BASE, TUNE_FINISHED, TUNE_TRIALS, MetricMetadata
 
-_UNIT_FREE_STAND_IN = "r2"
-_AGAINST_COLUMNS = {
-    "rival": "against",
-    "wins": "against_wins",
-    "ties": "against_ties",
-    "losses": "against_losses",
-}
+COUNTS = ["wins", "ties", "losses"]
+_AGAINST_COLUMNS = {"rival": "against"} | {count: f"against_{count}" for count in COUNTS}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Board:
-    """The models of one kind of problem, compared.
+    """The comparison of the models on one kind of problem.
 
     Attributes:
-        evidence: None if there is one model, or nothing that can be ranked.
-        against: Each other model compared with the one that was asked for.
-        without_dev: `accuracy` on the other tasks, if some of its tasks are `dev` tasks.
-        tuning: Each tuned model against its defaults, if there are any.
+        tests: None if there is only one model, or nothing that can be ranked.
+        against: The comparison of each other model with the one that `--against` names.
+        without_dev: `accuracy` without the `dev` tasks, if the board has both kinds of task.
+        tuning: The comparison of each tuned model with its defaults, if there are any.
     """
 
     name: str
@@ -41,7 +44,7 @@ class Board:
     timing: pd.DataFrame
     by_task: pd.DataFrame
     win_matrix: pd.DataFrame
-    evidence: Evidence | None
+    tests: SignificanceTests | None
     against: pd.DataFrame | None
     without_dev: pd.DataFrame | None
     tuning: pd.DataFrame | None
@@ -53,90 +56,125 @@ class Leaderboard:
     notes: list[str]
 
     def frame(self) -> pd.DataFrame:
-        """One row a board and model, with the times of the model's first device."""
+        """Returns one row per board and model, with the times of the model's first device."""
         parts = []
         for board in self.boards:
             timing = board.timing.sort_values("device").drop_duplicates("model")
             part = board.accuracy.merge(timing, on="model", how="left")
             if board.against is not None:
-                # Nullable, so that counts stay whole beside the empty row of the rival itself.
-                against = board.against.astype(dict.fromkeys(["wins", "ties", "losses"], "Int64"))
+                # The rival's own row is empty, which would turn plain integers into floats.
+                against = board.against.astype(dict.fromkeys(COUNTS, "Int64"))
                 part = part.merge(against.rename(columns=_AGAINST_COLUMNS), on="model", how="left")
             part.insert(1, "board", board.name)
             part.insert(2, "metric", "+".join(metric.name for metric in board.metrics))
             parts.append(part)
         if not parts:
-            return pd.DataFrame(columns=["model", "board", "metric", "mean_rank", *COSTS])
+            columns = ["model", "board", "metric", "mean_rank", FIT_TIME, PREDICT_TIME, MEMORY]
+            return pd.DataFrame(columns=columns)
         return pd.concat(parts, ignore_index=True)
 
 
 def build_leaderboard(
     results: pd.DataFrame,
-    chosen: Mapping[str, str],
+    metric_names: Mapping[str, str],
     known: Mapping[str, MetricMetadata],
     *,
     against: str | None = None,
     dev_tasks: Collection[str] = (),
 ) -> Leaderboard:
-    """`chosen` names the metric that ranks each problem. `dev_tasks` holds references."""
+    """`metric_names` picks a `known` metric for each problem. `dev_tasks` holds task references."""
     results = results.assign(split=results.groupby(SPLIT, sort=False).ngroup())
-    metrics = {problem: known[name] for problem, name in chosen.items() if name in known}
+    metrics = {problem: known[name] for problem, name in metric_names.items() if name in known}
     dev_names = results.loc[results["task_ref"].isin(dev_tasks), "task"].unique()
-    notes = caveats(results) + tuning_caveats(results, chosen)
+    notes = list(caveats(results, metric_names))
     boards = [
-        _board(entrants, known, against, dev_names, notes)
-        for entrants in find_entrants(results, metrics, notes)
+        _build_board(data, known, against, dev_names, notes)
+        for data in split_into_boards(results, metrics, notes)
     ]
     return Leaderboard(boards, notes)
 
 
-def _board(
-    entrants: Entrants,
+def _build_board(
+    data: BoardData,
     known: Mapping[str, MetricMetadata],
     against: str | None,
     dev_names: Collection[str],
     notes: list[str],
 ) -> Board:
-    name, metrics = entrants.name, entrants.metrics
-    distinct_metrics = tuple({metric.name: metric for metric in metrics.values()}.values())
-    shown = {
-        problem: known.get(_UNIT_FREE_STAND_IN, metric)
-        if problem == "regression" and not metric.scale_free
-        else metric
-        for problem, metric in metrics.items()
-    }
-    accuracy = rank_accuracy(entrants.ranked, metrics, shown)
-    n_splits = entrants.ranked["split"].nunique()
-    if accuracy.undefined_splits:
+    reported = dict(data.metrics)
+    # Scores in the units of different targets cannot be averaged, so the board shows R² instead.
+    if "regression" in reported and not reported["regression"].scale_free and "r2" in known:
+        reported["regression"] = known["r2"]
+    accuracy = rank_accuracy(data.ranked, data.metrics, reported)
+    n_splits = data.ranked["split"].nunique()
+    if accuracy.n_unranked_splits:
         notes.append(
-            f"The {name} board cannot rank {accuracy.undefined_splits} of its {n_splits} splits, "
-            "whose test rows do not define the metric."
+            f"The {data.name} board cannot rank {accuracy.n_unranked_splits} of its {n_splits} "
+            "splits, whose test rows do not define the metric."
         )
-    table = standings(accuracy.by_task)
-    models = list(table["model"])
+    by_task = accuracy.by_task
+    by_model = summarise_by_model(by_task)
+    models = list(by_model["model"])
+    metrics = tuple({metric.name: metric for metric in data.metrics.values()}.values())
 
-    evidence = compared = None
-    if table["elo"].notna().any():
-        # Differences in unlike units cannot be ranked against each other as they are.
-        sample = take_sample(accuracy, relative=name == "regression" or len(distinct_metrics) > 1)
-        evidence = weigh_evidence(sample, models)
+    tests = compared = None
+    if by_model["elo"].notna().any():
+        # Differences in different units must be made relative before a test can rank them.
+        sample = paired_scores(accuracy, relative=data.name == "regression" or len(metrics) > 1)
+        tests = compare_all(sample, models)
         if against is not None and against in models:
-            compared = compare(sample, [(model, against) for model in models if model != against])
+            compared = compare_pairs(sample, [(m, against) for m in models if m != against])
     if against is not None and compared is None:
-        notes.append(f"The {name} board has no comparison with {against}.")
+        notes.append(f"The {data.name} board has no comparison with {against}.")
 
-    is_dev = accuracy.by_task["task"].isin(dev_names)
-    timing = with_fronts(rank_timing(entrants.timed), table)
+    is_dev = by_task["task"].isin(dev_names)
+    timing = timing_table(data.timed, by_model)
     return Board(
-        name=name,
-        metrics=distinct_metrics,
+        name=data.name,
+        metrics=metrics,
         n_splits=n_splits,
-        accuracy=table,
+        accuracy=by_model,
         timing=timing,
-        by_task=accuracy.by_task,
-        win_matrix=win_matrix(accuracy.jobs, table["model"]),
-        evidence=evidence,
+        by_task=by_task,
+        win_matrix=win_matrix(accuracy.by_split, models),
+        tests=tests,
         against=compared,
-        without_dev=standings(accuracy.by_task[~is_dev]) if 0 < is_dev.mean() < 1 else None,
-        tuning=tuning_gains(entrants.ranked, accuracy, table, timing),
+        without_dev=summarise_by_model(by_task[~is_dev]) if 0 < is_dev.mean() < 1 else None,
+        tuning=_tuning_gains(data.ranked, by_task, by_model.set_index("model"), timing),
     )
+
+
+def _tuning_gains(
+    results: pd.DataFrame, by_task: pd.DataFrame, by_model: pd.DataFrame, timing: pd.DataFrame
+) -> pd.DataFrame | None:
+    """Returns one row per tuned model whose default is on the board, in the defaults' order."""
+    if TUNE_BASE not in results:
+        return None
+    first_jobs = results.drop_duplicates("model").set_index("model")
+    on_ranked_device = timing.merge(first_jobs[["device"]].reset_index())
+    times = on_ranked_device.set_index("model")[[FIT_TIME, PREDICT_TIME]]
+    scores = round_for_ties(by_task.pivot(index="task", columns="model", values="signed_score"))
+    rows = []
+    for model, jobs in results[results[TUNE_TRIALS].notna()].groupby("model"):
+        defaults = first_jobs.index[first_jobs["model_hash"] == first_jobs.at[model, TUNE_BASE]]
+        if defaults.empty:
+            continue
+        # The same code may be on the board under several labels, so prefer the matching label.
+        default = max(defaults, key=lambda name: model.startswith(f"{name} (tuned"))
+        fit_ratio, predict_ratio = times.loc[model] / times.loc[default]
+        rows.append(
+            {
+                "model": model,
+                "default": default,
+                "trials": int(jobs[TUNE_TRIALS].max()),
+                "finished_trials": jobs[TUNE_FINISHED].mean(),
+                "elo_gain": by_model.at[model, "elo"] - by_model.at[default, "elo"],
+                "score_gain": by_model.at[model, "mean_score"] - by_model.at[default, "mean_score"],
+                "tasks_better": int((scores[model] > scores[default]).sum()),
+                "tasks_worse": int((scores[model] < scores[default]).sum()),
+                "fit_ratio": fit_ratio,
+                "predict_ratio": predict_ratio,
+            }
+        )
+    rows.sort(key=lambda row: (by_model.index.get_loc(row["default"]), len(row["model"])))
+    return pd.DataFrame(rows) if rows else None

@@ -1,0 +1,106 @@
+"""Decides which boards there are, and which models and splits are on each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from grovebench.contracts.task import CLASSIFICATION
+from grovebench.ranking.accuracy import MetricByProblem, scores_in
+
+_MAIN_BOARDS = {"classification": CLASSIFICATION, "regression": ("regression",)}
+BOARD_NAMES = (*_MAIN_BOARDS, *CLASSIFICATION)
+_MAX_TASKS_NAMED = 10
+
+
+@dataclass(frozen=True)
+class BoardData:
+    """The results of one board. `ranked` has one device per model, and `timed` has them all."""
+
+    name: str
+    metrics: MetricByProblem
+    ranked: pd.DataFrame
+    timed: pd.DataFrame
+
+
+def split_into_boards(
+    results: pd.DataFrame, all_metrics: MetricByProblem, notes: list[str]
+) -> Iterator[BoardData]:
+    """Yields the results of each board, and appends to `notes` what it leaves out."""
+    for main_board, problems in _MAIN_BOARDS.items():
+        rows = _drop_superseded_skips(results[results["problem"].isin(problems)])
+        metrics = {p: all_metrics[p] for p in problems if (rows["problem"] == p).any()}
+        excluded = _excluded_models(rows, metrics)
+        # A problem gets a board of its own if that ranks a model which the main board excludes.
+        off_main_board = {model for models in excluded.values() for model in models}
+        boards = {main_board: list(metrics)} if metrics else {}
+        boards |= {p: [p] for p in metrics if off_main_board - set(excluded[p])}
+        for name, on_board in boards.items():
+            reasons = {m: why for problem in on_board for m, why in excluded[problem].items()}
+            notes += [f"{m} is not on the {name} board: {why}." for m, why in reasons.items()]
+            eligible = rows[rows["problem"].isin(on_board) & ~rows["model"].isin(list(reasons))]
+            ranked = _keep_shared_splits(name, _keep_one_device_per_model(eligible), notes)
+            if not ranked.empty:
+                timed = eligible[eligible["split"].isin(ranked["split"])]
+                # A second device's times are comparable only if it has run all of these splits.
+                sizes = timed.groupby(["model", "device"])["split"].transform("size")
+                complete = timed[sizes == ranked["split"].nunique()]
+                yield BoardData(name, {p: metrics[p] for p in on_board}, ranked, complete)
+
+
+def _drop_superseded_skips(rows: pd.DataFrame) -> pd.DataFrame:
+    """A model that was skipped on one device may since have run on another."""
+    ran = rows["status"] != "unsupported"
+    return rows[ran | ~ran.groupby([rows["model"], rows["problem"]]).transform("any")]
+
+
+def _excluded_models(rows: pd.DataFrame, metrics: MetricByProblem) -> dict[str, dict[str, str]]:
+    """Returns, for each problem, the models that cannot be ranked on it and the reasons."""
+    finished = rows[rows["status"] == "ok"]
+    scored = scores_in(finished, metrics).notna()
+    excluded = {}
+    for problem, metric in metrics.items():
+        same_metric = finished["problem"].isin([p for p in metrics if metrics[p] == metric])
+        # Ignore the splits on which no model has a score, unless there are no other splits.
+        informative = same_metric & scored.groupby(finished["split"]).transform("any")
+        checked = informative if informative.any() else same_metric
+        has_score = scored[checked].groupby(finished["model"][checked]).any()
+        why = f"it has no {metric.name} scores"
+        if metric.needs_probabilities:
+            why += ", which need predict_proba and every class among the test rows"
+        skipped = rows[(rows["problem"] == problem) & (rows["status"] == "unsupported")]
+        excluded[problem] = dict.fromkeys(has_score.index[~has_score], why)
+        excluded[problem].update(zip(skipped["model"], skipped["error"], strict=True))
+    return excluded
+
+
+def _keep_one_device_per_model(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keeps the device with the most jobs, or the CPU on a tie. Scores must play no part."""
+    counts = rows.groupby(["model", "device"], as_index=False).size()
+    first = counts.sort_values(["size", "device"], ascending=[False, True]).drop_duplicates("model")
+    return rows[rows["device"] == rows["model"].map(first.set_index("model")["device"])]
+
+
+def _keep_shared_splits(name: str, rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    jobs = rows["model"].value_counts(sort=False)
+    is_shared = rows.groupby("split")["split"].transform("size") == len(jobs)
+    if not is_shared.all():
+        n_shared, n_all = rows["split"][is_shared].nunique(), rows["split"].nunique()
+        incomplete = ", ".join(f"{model} has {n}" for model, n in jobs[jobs < n_all].items())
+        note = (
+            f"The {name} board uses the {n_shared} of {n_all} splits that all its models have "
+            f"run ({incomplete})."
+        )
+        kept = is_shared.groupby(rows["task"], sort=False).agg(["any", "all"])
+        if tasks := list(kept.index[~kept["any"]]):
+            note += f" Tasks left out: {first_few(tasks, _MAX_TASKS_NAMED)}."
+        if tasks := list(kept.index[kept["any"] & ~kept["all"]]):
+            note += f" Tasks with splits left out: {first_few(tasks, _MAX_TASKS_NAMED)}."
+        notes.append(f"{note} To leave a model out, name the others with report -m.")
+    return rows[is_shared]
+
+
+def first_few(names: Sequence[str], limit: int, separator: str = ", ", last: str = " and ") -> str:
+    """Lists at most `limit` names and counts the rest, as in "a, b and 3 more"."""
+    text = separator.join(names[:limit])
+    return f"{text}{last}{len(names) - limit} more" if len(names) > limit else text
