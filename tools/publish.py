@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 from grovebench.ranking.leaderboard import Board, Leaderboard
+from grovebench.ranking.timing import FIT_TIME
 from grovebench.registry import Registry
-from grovebench.reporting import boards, findings
-from grovebench.reporting.blocks import Grid, Heading, Paragraph
+from grovebench.reporting import significance_text, tables
+from grovebench.reporting.blocks import Heading, Paragraph, Table, three_digits
 from grovebench.reporting.document import title_of
 from grovebench.reporting.files import write_derived_files
 from grovebench.reporting.markdown import render_markdown
-from grovebench.reporting.number_text import significant
 from grovebench.run_view import open_folders
 from grovebench.store.folder import LEADERBOARD, REPORT, RESULTS, figure_path
 from grovebench.store.record import RunRecord
@@ -39,9 +39,9 @@ def index_page(published: Published) -> str:
         parts.append(render_markdown([Heading(title_of(record))]))
         parts.append(" · ".join(f"[{text}]({name}/{file})" for text, file in links.items()) + "\n")
         for board in leaderboard.boards:
-            if board.evidence is not None:
+            if board.tests is not None:
                 parts.append(f"![Elo]({name}/{figure_path(board.name, 'elo', 'svg')})\n")
-                parts.append(render_markdown([Paragraph(findings.summary(board.evidence))]))
+                parts.append(render_markdown([Paragraph(significance_text.summary(board.tests))]))
     return "\n".join(parts)
 
 
@@ -51,12 +51,12 @@ def readme_with_board(readme: str, published: Published) -> str:
     return _README_BOARD.sub(lambda _: f"{render_markdown([_headline(board)])}\n{figure}\n", readme)
 
 
-def _headline(board: Board) -> Grid:
-    whole = boards.accuracy_grid(board, board.accuracy)
-    columns = [whole.header.index(name) for name in _README_COLUMNS]
-    seconds = board.timing.query("device == 'cpu'").set_index("model")["fit_seconds_per_1000"]
-    rows = [[*(row[at] for at in columns), significant(seconds[row[0]])] for row in whole.rows]
-    return Grid([*_README_COLUMNS, "fit s/1,000 rows"], rows, numeric=range(1, len(columns) + 1))
+def _headline(board: Board) -> Table:
+    all_columns = tables.accuracy_columns(board, board.accuracy)
+    columns = {name: all_columns[name] for name in _README_COLUMNS}
+    seconds = board.timing.query("device == 'cpu'").set_index("model")[FIT_TIME]
+    columns["fit s/1,000 rows"] = seconds[columns["model"]].map(three_digits)
+    return Table.from_columns(columns)
 
 
 def main() -> None:

@@ -1,1 +1,1 @@
-"""From a leaderboard to the terminal, Markdown, CSV and JSON."""
+"""Turns a leaderboard into blocks of text, and those into each format. Start at `document.py`."""

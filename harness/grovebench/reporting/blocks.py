@@ -1,10 +1,16 @@
-"""The parts of a report, in plain text. Each format escapes that text in its own way."""
+"""The parts of a report, and how numbers are written in them.
 
+Blocks hold plain text, which each format escapes in its own way. Every command imports this
+module, so it uses only the standard library.
+"""
+
+import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_MISSING = "n/a"
 
 
 @dataclass(frozen=True)
@@ -29,41 +35,56 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Grid:
-    """A table.
+class Table:
+    """A table of text.
 
     Attributes:
-        numeric: The positions of right-aligned columns.
-        strong: The positions of bold cells.
-        filter_by: What a reader may search its rows for, where the format allows it.
+        numeric: The positions of the right-aligned columns.
+        bold: The row and column of each bold cell.
+        filter_by: What the rows are called in the web page's search box, if it is to have one.
     """
 
     header: list[str]
     rows: list[list[str]]
     numeric: range = range(0)
-    strong: set[tuple[int, int]] = field(default_factory=set)
+    bold: set[tuple[int, int]] = field(default_factory=set)
     filter_by: str = ""
+
+    @classmethod
+    def from_columns(
+        cls, columns: Mapping[str, Iterable[object]], numeric: range | None = None
+    ) -> "Table":
+        """By default, the first column holds names and the others hold numbers."""
+        rows = [list(map(str, row)) for row in zip(*columns.values(), strict=True)]
+        return cls(list(columns), rows, numeric or range(1, len(columns)))
+
+    def marked_up(self, escape: Callable[[str], str], bold: tuple[str, str]) -> list[list[str]]:
+        """Returns the rows escaped, with each bold cell between the two `bold` marks."""
+        rows = [list(map(escape, row)) for row in self.rows]
+        for row, column in self.bold:
+            rows[row][column] = f"{bold[0]}{rows[row][column]}{bold[1]}"
+        return rows
 
     def column_groups(
         self, width: int, gap: int, measure: Callable[[str], int] = len
     ) -> Iterator[list[int]]:
-        """Numbers that are too wide for the page go on in a second table, never cut or wrapped."""
+        """Splits a wide table of numbers into several, so that no number is cut or wrapped."""
         if self.numeric != range(1, len(self.header)):
             yield list(range(len(self.header)))
             return
         widths = [max(map(measure, column)) for column in zip(self.header, *self.rows, strict=True)]
         group = [0]
-        for at in self.numeric:
-            if len(group) > 1 and sum(widths[i] + gap for i in group) + widths[at] > width:
+        for column in self.numeric:
+            if len(group) > 1 and sum(widths[i] + gap for i in group) + widths[column] > width:
                 yield group
                 group = [0]
-            group.append(at)
+            group.append(column)
         yield group
 
 
 @dataclass(frozen=True)
-class Picture:
-    """A drawn figure, with the path of its file in the report's folder."""
+class Image:
+    """A figure. `path` names its file within the report's folder."""
 
     path: str
     svg: str
@@ -71,13 +92,42 @@ class Picture:
     caption: str
 
 
-Block = Heading | Paragraph | Bullets | Code | Grid | Picture
+Block = Heading | Paragraph | Bullets | Code | Table | Image
 
 
 def printable(text: str) -> str:
-    """On one line, and with nothing that a terminal would obey."""
-    return _CONTROL.sub(" ", text)
+    """Replaces line breaks and terminal control characters with spaces."""
+    return _CONTROL_CHARACTER.sub(" ", text)
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def fixed(value: float, places: int) -> str:
+    if math.isnan(value):
+        return _MISSING
+    return f"{_drop_last_bits(value):z.{places}f}" if abs(value) < 1e9 else f"{value:.3g}"
+
+
+def three_digits(value: float) -> str:
+    """Writes a positive number with at least three significant digits."""
+    if not 0 < value < math.inf:
+        return fixed(value, 0)
+    return fixed(value, max(0, 2 - math.floor(math.log10(value))))
+
+
+def percent(share: float) -> str:
+    return _MISSING if math.isnan(share) else f"{_drop_last_bits(share):z.1%}"
+
+
+def p_value(p: float) -> str:
+    """Rounds up, so that a p-value never looks more significant than it is."""
+    if math.isnan(p):
+        return _MISSING
+    return "< 0.0001" if p < 1e-4 else f"{math.ceil(round(p * 1e4, 6)) / 1e4:.4f}"
+
+
+def _drop_last_bits(value: float) -> float:
+    """The last bits differ between machines, and would round a half up on some and not others."""
+    return float(f"{value:.12g}")

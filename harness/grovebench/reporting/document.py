@@ -1,90 +1,98 @@
-"""A whole report: what it covers, where it came from, and its boards."""
+"""Assembles a whole report as blocks: what it covers, where it came from, and its boards."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 
 from grovebench.data.catalog import distinct_names
 from grovebench.ranking.leaderboard import Board, Leaderboard
-from grovebench.reporting import boards, findings
-from grovebench.reporting.blocks import Block, Bullets, Code, Heading, Paragraph, counted
-from grovebench.reporting.pictures import pictures_of
-from grovebench.reporting.tuning_table import tuning_blocks
+from grovebench.reporting import significance_text, tables
+from grovebench.reporting.blocks import Block, Bullets, Code, Heading, Image, Paragraph, counted
+from grovebench.store.folder import figure_path
 from grovebench.store.record import RunRecord
 
-_MOST_TASKS_NAMED = 15
-_IN_COMMAND = re.compile(r" --shard (\d{1,6})/(\d{1,6})(?= |$)")
-_MOST_NAMED = 20
-_MOST_CAUSES_ON_SCREEN = 30
-_MOST_CAUSES_ON_PAGE = 300
+_SHARD_FLAG = re.compile(r" --shard (\d{1,6})/(\d{1,6})(?= |$)")
+_MAX_TASKS_NAMED = 15
+_MAX_SHARDS_NAMED = 20
+
+_ELO_CAPTION = (
+    "Elo, with its 95% interval from a bootstrap over tasks. The scale may leave out what lies "
+    "far from the rest."
+)
+_ONE_TASK_ELO_CAPTION = "Elo. A single task gives no interval."
+_WINS_CAPTION = (
+    "The share of their battles that the row's model wins against the column's, ties counting "
+    "half. A star marks a pair that is told apart."
+)
+_PARETO_CAPTION = (
+    "Up and to the left is better. A model is on the front unless another is as accurate and "
+    "as fast, and better in one. Each name belongs to the points at its height."
+)
 
 
 def for_page(
-    record: RunRecord, leaderboard: Leaderboard, drawn: Mapping[str, bytes] | None = None
+    record: RunRecord, leaderboard: Leaderboard, figures: Mapping[str, bytes] | None = None
 ) -> list[Block]:
-    """`drawn` holds the figures' files by path. Without it the page has no figures."""
-    blocks: list[Block] = [
-        Heading(title_of(record), level=1),
-        *map(Paragraph, record.metadata.notes),
-        Bullets(_absent_tasks(record) + _origins(record)),
-        *_notes(record, leaderboard),
-    ]
+    """Returns the full report. It shows the `figures`, which are file contents by path."""
+    blocks = _opening(record, _absent_tasks(record) + _provenance(record))
+    blocks += _notes_section(record, leaderboard)
     for board in leaderboard.boards:
-        pictures = pictures_of(board, drawn or {})
-        blocks += [
-            *boards.accuracy_blocks(board),
-            *boards.column_legend(board),
-            *findings.elo_caveats(board.accuracy),
-            *pictures.get("elo", ()),
-            *findings.evidence_blocks(board),
-            *pictures.get("critical-difference", ()),
-            *pictures.get("wins", ()),
-            *boards.without_dev_blocks(board),
-            *tuning_blocks(board),
-            *findings.against_blocks(board),
-            *_timing(record, board),
-            *pictures.get("fronts", ()),
-        ]
-    return [
-        *blocks,
-        *boards.failure_blocks(record.results, _MOST_CAUSES_ON_PAGE),
-        *_task_tables(leaderboard),
-        *_how_to_reproduce(record),
-    ]
+        blocks += _board_on_page(board, figures or {}, _has_several_machines(record))
+    blocks += tables.failure_section(record.results, max_causes=300)
+    for board in leaderboard.boards:
+        blocks += tables.by_task_section(board)
+    return blocks + _how_to_reproduce(record)
+
+
+def _board_on_page(board: Board, figures: Mapping[str, bytes], mark_machines: bool) -> list[Block]:
+    def image(kind: str, title: str, caption: str) -> list[Block]:
+        path = figure_path(board.name, kind, "svg")
+        return [Image(path, figures[path].decode(), title, caption)] if path in figures else []
+
+    has_intervals = board.accuracy["elo_low"].notna().any()
+    blocks = tables.accuracy_section(board, with_legend=True)
+    blocks += image("elo", "Elo", _ELO_CAPTION if has_intervals else _ONE_TASK_ELO_CAPTION)
+    blocks += significance_text.summary_section(board)
+    if board.tests is not None:
+        caption = significance_text.critical_difference_caption(board.tests)
+        blocks += image("critical-difference", "Critical-difference diagram", caption)
+    blocks += image("wins", "Win matrix", _WINS_CAPTION)
+    blocks += tables.without_dev_section(board)
+    blocks += tables.tuning_section(board)
+    blocks += significance_text.against_section(board)
+    blocks += tables.timing_section(board, mark_machines=mark_machines)
+    return blocks + image("fronts", "Accuracy against time", _PARETO_CAPTION)
 
 
 def for_terminal(record: RunRecord, leaderboard: Leaderboard) -> list[Block]:
-    """The long tables first, so that the boards are what stays on the screen."""
-    blocks: list[Block] = [
-        Heading(title_of(record), level=1),
-        *map(Paragraph, record.metadata.notes),
-        Bullets(_absent_tasks(record)),
-        *_task_tables(leaderboard),
-        *boards.failure_blocks(record.results, _MOST_CAUSES_ON_SCREEN),
-    ]
+    """Returns a shorter report. The long tables come first, so the boards stay on the screen."""
+    blocks = _opening(record, _absent_tasks(record))
     for board in leaderboard.boards:
-        blocks += boards.accuracy_blocks(board)
-        blocks += findings.elo_caveats(board.accuracy)
-        blocks += findings.evidence_blocks(board)
-        blocks += _timing(record, board)
-        blocks += tuning_blocks(board)
+        blocks += tables.by_task_section(board)
+    blocks += tables.failure_section(record.results, max_causes=30)
     for board in leaderboard.boards:
-        blocks += findings.against_blocks(board)
-    return blocks + _notes(record, leaderboard)
-
-
-def notes_on(record: RunRecord, leaderboard: Leaderboard) -> list[str]:
-    notes = [*record.remarks, *leaderboard.notes]
-    notes += shard_notes((command.command, command.seed) for command in record.metadata.commands)
-    if waiting := record.metadata.jobs_not_run:
-        notes.append(f"The run is unfinished, with {counted(waiting, 'job')} still to do.")
-    return notes
+        blocks += tables.accuracy_section(board, with_legend=False)
+        blocks += significance_text.summary_section(board)
+        blocks += tables.timing_section(board, mark_machines=_has_several_machines(record))
+        blocks += tables.tuning_section(board)
+    for board in leaderboard.boards:
+        blocks += significance_text.against_section(board)
+    return blocks + _notes_section(record, leaderboard)
 
 
 def title_of(record: RunRecord) -> str:
     covered = record.results["task_ref"].nunique()
     total = counted(len(record.metadata.tasks), "task")
     return f"{' + '.join(record.metadata.suites)}: {covered} of {total}"
+
+
+def _opening(record: RunRecord, bullets: list[str]) -> list[Block]:
+    title = Heading(title_of(record), level=1)
+    return [title, *map(Paragraph, record.metadata.notes), Bullets(bullets)]
+
+
+def _has_several_machines(record: RunRecord) -> bool:
+    return bool(record.results["machine"].nunique() > 1)
 
 
 def _absent_tasks(record: RunRecord) -> list[str]:
@@ -96,15 +104,14 @@ def _absent_tasks(record: RunRecord) -> list[str]:
         if reference not in covered:
             by_cause[task.missing].append(names[reference])
     lines = [f"Missing ({cause}): {', '.join(group)}" for cause, group in by_cause.items() if cause]
-    if left_out := by_cause.get(""):
-        few = len(left_out) <= _MOST_TASKS_NAMED
-        lines.append(
-            f"Not included: {', '.join(left_out) if few else counted(len(left_out), 'task')}"
-        )
+    if len(left_out := by_cause[""]) > _MAX_TASKS_NAMED:
+        lines.append(f"Not included: {counted(len(left_out), 'task')}")
+    elif left_out:
+        lines.append(f"Not included: {', '.join(left_out)}")
     return lines
 
 
-def _origins(record: RunRecord) -> list[str]:
+def _provenance(record: RunRecord) -> list[str]:
     references = record.results["task_ref"].unique()
     origins = dict.fromkeys(record.metadata.tasks[reference].origin for reference in references)
     lines = {
@@ -115,56 +122,52 @@ def _origins(record: RunRecord) -> list[str]:
 
 
 def _how_to_reproduce(record: RunRecord) -> list[Block]:
-    commands = record.metadata.commands
-    if not commands:
+    if not (commands := record.metadata.commands):
         return []
     settings = dict.fromkeys(
-        f"{_workers(command.workers)} of {counted(command.threads, 'thread')}, "
-        f"seed {command.seed}, {command.time_limit:g} s and {command.memory_limit_mb:,} MiB a job"
-        for command in commands
+        f"{counted(run.workers, 'worker') if run.workers else 'cluster workers'} of "
+        f"{counted(run.threads, 'thread')}, seed {run.seed}, {run.time_limit:g} s and "
+        f"{run.memory_limit_mb:,} MiB a job"
+        for run in commands
     )
     packages = dict.fromkeys(
         f"{name} {version}" for run in commands for name, version in run.packages.items()
     )
     return [
         Heading("How to reproduce"),
-        Code(list(dict.fromkeys(command.command for command in commands))),
+        Code(list(dict.fromkeys(run.command for run in commands))),
         Paragraph(f"Settings: {'; '.join(settings)}."),
         Paragraph(f"Software: {', '.join(packages)}."),
         Paragraph("grovebench report recomputes every table and figure from results.csv."),
     ]
 
 
-def _workers(count: int) -> str:
-    return counted(count, "worker") if count else "cluster workers"
+def notes_on(record: RunRecord, leaderboard: Leaderboard) -> list[str]:
+    """Returns every warning that a reader of these results should see."""
+    notes = [*record.remarks, *leaderboard.notes, *_shard_notes(record)]
+    if waiting := record.metadata.jobs_not_run:
+        notes.append(f"The run is unfinished, with {counted(waiting, 'job')} still to do.")
+    return notes
 
 
-def _timing(record: RunRecord, board: Board) -> list[Block]:
-    return boards.timing_blocks(board, mark_machines=record.results["machine"].nunique() > 1)
-
-
-def _notes(record: RunRecord, leaderboard: Leaderboard) -> list[Block]:
+def _notes_section(record: RunRecord, leaderboard: Leaderboard) -> list[Block]:
     notes = notes_on(record, leaderboard)
     if not leaderboard.boards:
         notes.append("There is nothing to rank.")
     return [Heading("Notes"), Bullets(notes)] if notes else []
 
 
-def _task_tables(leaderboard: Leaderboard) -> list[Block]:
-    return [block for board in leaderboard.boards for block in boards.task_blocks(board)]
-
-
-def shard_notes(commands: Iterable[tuple[str, int]]) -> list[str]:
-    """What is amiss with the shards of these commands, each given with its seed."""
-    seeds: dict[int, dict[int, set[int]]] = {}
-    for command, seed in commands:
-        for number, count in _IN_COMMAND.findall(command):
-            seeds.setdefault(int(count), {}).setdefault(int(number), set()).add(seed)
-    notes = []
-    for count, present in seeds.items():
-        if absent := [str(number) for number in range(1, count + 1) if number not in present]:
-            named = ", ".join(absent[:_MOST_NAMED]) + ", ..." * (len(absent) > _MOST_NAMED)
-            notes.append(f"These results lack {len(absent)} of {count} shards: {named}.")
-        if not set.intersection(*present.values()):
-            notes.append("The shards ran with different seeds.")
-    return notes
+def _shard_notes(record: RunRecord) -> Iterator[str]:
+    """Warns of shards that are missing, and of shards that have no seed in common."""
+    seeds: dict[int, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for run in record.metadata.commands:
+        for shard, n_shards in _SHARD_FLAG.findall(run.command):
+            seeds[int(n_shards)][int(shard)].add(run.seed)
+    for n_shards, by_shard in seeds.items():
+        if absent := [str(shard) for shard in range(1, n_shards + 1) if shard not in by_shard]:
+            named = ", ".join(absent[:_MAX_SHARDS_NAMED])
+            if len(absent) > _MAX_SHARDS_NAMED:
+                named += ", ..."
+            yield f"These results lack {len(absent)} of {n_shards} shards: {named}."
+        if not set.intersection(*by_shard.values()):
+            yield "The shards ran with different seeds."

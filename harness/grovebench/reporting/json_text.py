@@ -1,17 +1,17 @@
-"""A leaderboard as JSON."""
+"""Renders a leaderboard as JSON."""
 
 import json
 import math
 
 import pandas as pd
 
-from grovebench.ranking.evidence import Evidence
 from grovebench.ranking.leaderboard import Board, Leaderboard
+from grovebench.ranking.significance import SignificanceTests
 from grovebench.reporting.document import notes_on
-from grovebench.reporting.findings import summary
+from grovebench.reporting.significance_text import summary
 from grovebench.store.record import RunRecord
 
-_BY_TASK = ["task", "model", "metric", "mean", "std", "rank", "failures"]
+_BY_TASK_COLUMNS = ["task", "model", "metric", "mean", "std", "rank", "failures"]
 
 
 def leaderboard_json(record: RunRecord, leaderboard: Leaderboard) -> str:
@@ -28,25 +28,26 @@ def _board(board: Board) -> dict[str, object]:
         "without_dev": _rows(board.without_dev),
         "timing": _rows(board.timing),
         "tuning": _rows(board.tuning),
-        "by_task": _rows(board.by_task[_BY_TASK]),
-        "win_matrix": board.evidence and board.win_matrix.round(12).to_dict("index"),
-        "tests": board.evidence and _tests(board.evidence),
+        "by_task": _rows(board.by_task[_BY_TASK_COLUMNS]),
+        "win_matrix": board.tests and board.win_matrix.round(12).to_dict("index"),
+        "tests": board.tests and _tests(board.tests),
         "against": _rows(board.against),
     }
 
 
-def _tests(evidence: Evidence) -> dict[str, object]:
+def _tests(tests: SignificanceTests) -> dict[str, object]:
     return {
-        "summary": summary(evidence),
-        "unit": evidence.sample.unit,
-        "friedman_p": None if math.isnan(evidence.friedman_p) else evidence.friedman_p,
-        "groups": evidence.groups(),
-        "pairs": _rows(evidence.pairs),
+        "summary": summary(tests),
+        "unit": tests.sample.unit,
+        "friedman_p": None if math.isnan(tests.friedman_p) else tests.friedman_p,
+        "groups": tests.groups(),
+        "pairs": _rows(tests.pairs),
     }
 
 
 def _rows(table: pd.DataFrame | None) -> object:
     if table is None:
         return None
+    # JSON has neither infinity nor NaN, so both become null.
     finite = table.replace([math.inf, -math.inf], math.nan)
     return finite.astype(object).where(finite.notna(), None).to_dict("records")

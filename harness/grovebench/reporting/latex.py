@@ -1,9 +1,10 @@
-"""Blocks as a LaTeX document, whose tables can be pasted into a paper."""
+"""Renders blocks as a LaTeX document, whose tables can be pasted into a paper."""
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import product
 
-from grovebench.reporting.blocks import Block, Bullets, Code, Grid, Heading, Paragraph, printable
+from grovebench.reporting.blocks import Block, Bullets, Code, Heading, Paragraph, Table, printable
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[a4paper,landscape,margin=15mm]{geometry}
@@ -31,9 +32,10 @@ _ESCAPES = str.maketrans(
     }
 )
 _LIGATURE = re.compile(r"([-,])(?=\1)")
-_PAGE_CHARACTERS = 150
+# Widths are in characters.
+_PAGE_WIDTH = 150
 _COLUMN_GAP = 3
-_WRAP_FROM = 40
+_MAX_CELL_WIDTH = 40
 _PAGE_LINES = 36
 _LONG_WORD = re.compile(r"\S{30,}")
 _WORD_PART = re.compile(r".{0,19}[.,:=/]|.{1,20}")
@@ -46,7 +48,7 @@ def render_latex(blocks: Iterable[Block]) -> str:
 
 
 def _fallback(letter: str) -> str:
-    """pdfLaTeX stops at a character that it does not know, so it gets the code point to print."""
+    """Makes pdfLaTeX print the code point of a character that it does not know, and not stop."""
     code = f"{ord(letter):04X}"
     return (
         rf"\ifPDFTeX\ifcsname u8:\detokenize{{{letter}}}\endcsname\else"
@@ -65,54 +67,43 @@ def _render(block: Block) -> str:
             return "\n".join([r"\begin{itemize}", *items, r"\end{itemize}"])
         case Code():
             return "\n\n".join(rf"\texttt{{{_escaped(line)}}}" for line in block.lines)
-        case Grid():
-            groups = block.column_groups(_PAGE_CHARACTERS, _COLUMN_GAP, _width)
-            tables = (_table(block, columns, rows) for columns in groups for rows in _pages(block))
-            return "\n\n".join(tables)
+        case Table():
+            return "\n\n".join(_tabulars(block))
     return ""
 
 
-def _width(text: str) -> int:
-    return min(len(text), _WRAP_FROM)
+def _tabulars(table: Table) -> Iterator[str]:
+    """Yields as many `tabular` environments as it takes for each to fit on a page."""
+    header = list(map(_escaped, table.header))
+    rows = table.marked_up(_escaped, bold=(r"\textbf{", "}"))
+    groups = table.column_groups(_PAGE_WIDTH, _COLUMN_GAP, lambda t: min(len(t), _MAX_CELL_WIDTH))
+    for columns, page in product(groups, _pages(table)):
+        spec = "".join(_alignment(table, column) for column in columns)
+        cells = [[row[column] for column in columns] for row in [header, *rows[page]]]
+        head, *body = (" & ".join(row) + r" \\" for row in cells)
+        lines = [r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
+        yield "\n".join([rf"\begin{{tabular}}{{{spec}}}", *lines, r"\end{tabular}"])
 
 
-def _pages(grid: Grid) -> Iterator[range]:
-    """Plain tables a page long, since a `longtable` needs two passes and a one-column paper."""
+def _pages(table: Table) -> Iterator[slice]:
+    """Splits the rows into pages. A `longtable` would need two passes and a one-column paper."""
     start = n_lines = 0
-    for at, texts in enumerate(grid.rows):
-        height = 1 + max(map(len, texts)) // _WRAP_FROM
-        if at > start and n_lines + height > _PAGE_LINES:
-            yield range(start, at)
-            start, n_lines = at, 0
+    for row, texts in enumerate(table.rows):
+        height = 1 + max(map(len, texts)) // _MAX_CELL_WIDTH
+        if row > start and n_lines + height > _PAGE_LINES:
+            yield slice(start, row)
+            start, n_lines = row, 0
         n_lines += height
-    yield range(start, len(grid.rows))
+    yield slice(start, len(table.rows))
 
 
-def _table(grid: Grid, columns: list[int], rows: range) -> str:
-    def alignment(column: int) -> str:
-        side, ragged = ("r", "left") if column in grid.numeric else ("l", "right")
-        wraps = any(len(texts[column]) > _WRAP_FROM for texts in [grid.header, *grid.rows])
-        return rf">{{\ragged{ragged}\arraybackslash}}p{{0.26\linewidth}}" if wraps else side
-
-    def line(row: int, texts: list[str]) -> str:
-        cells = {at: _escaped(texts[at]) for at in columns}
-        bold = {at: rf"\textbf{{{cells[at]}}}" for at in columns if (row, at) in grid.strong}
-        return " & ".join((cells | bold).values()) + r" \\"
-
-    return "\n".join(
-        [
-            rf"\begin{{tabular}}{{{''.join(map(alignment, columns))}}}",
-            r"\toprule",
-            line(-1, grid.header),
-            r"\midrule",
-            *(line(row, grid.rows[row]) for row in rows),
-            r"\bottomrule",
-            r"\end{tabular}",
-        ]
-    )
+def _alignment(table: Table, column: int) -> str:
+    side, ragged = ("r", "left") if column in table.numeric else ("l", "right")
+    wraps = any(len(texts[column]) > _MAX_CELL_WIDTH for texts in [table.header, *table.rows])
+    return rf">{{\ragged{ragged}\arraybackslash}}p{{0.26\linewidth}}" if wraps else side
 
 
 def _escaped(text: str) -> str:
-    # No printable text has a null, so it can mark the places where a long word may break.
+    # Printable text has no null character, so it can mark the places where a long word may break.
     marked = _LONG_WORD.sub(lambda word: "\0".join(_WORD_PART.findall(word[0])), printable(text))
     return _LIGATURE.sub(r"\1{}", marked.translate(_ESCAPES)).replace("\0", r"\allowbreak{}")

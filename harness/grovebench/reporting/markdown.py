@@ -1,13 +1,13 @@
-"""Blocks as GitHub's Markdown."""
+"""Renders blocks as GitHub's Markdown."""
 
 import re
 from collections.abc import Iterable
 
 from tabulate import tabulate
 
-from grovebench.reporting.blocks import Block, Bullets, Code, Grid, Heading, Picture, printable
+from grovebench.reporting.blocks import Block, Bullets, Code, Heading, Image, Table, printable
 
-# An underscore between two letters or digits is no markup, and is common in names.
+# An underscore between two letters or digits is not markup, and is common in names.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_START = re.compile(r"^(\d+(?=[.)]( |$))|(?=[-+]))")
 _ENTITIES = str.maketrans({"<": "&lt;", ">": "&gt;", "&": "&amp;"})
@@ -23,25 +23,19 @@ def _render(block: Block) -> str:
             return f"{'#' * block.level} {_escaped(block.text)}"
         case Bullets():
             return "\n".join(f"- {_escaped(item)}" for item in block.items)
-        case Code():  # indented, since no text can close that early as it could a fence
+        case Code():  # The code is indented, because its text could close a fence early.
             return "\n".join(f"    {printable(line)}" for line in block.lines)
-        case Grid():
+        case Table():
             return _table(block)
-        case Picture():
+        case Image():
             return f"![{_escaped(block.title)}]({block.path})\n\n{_escaped(block.caption)}"
     return _escaped(block.text)
 
 
-def _table(grid: Grid) -> str:
-    rows = [
-        [
-            f"**{_cell(text)}**" if (row, column) in grid.strong else _cell(text)
-            for column, text in enumerate(texts)
-        ]
-        for row, texts in enumerate(grid.rows)
-    ]
-    align = ["right" if at in grid.numeric else "left" for at in range(len(grid.header))]
-    header = [_cell(text) for text in grid.header]
+def _table(table: Table) -> str:
+    rows = table.marked_up(_cell, bold=("**", "**"))
+    align = ["right" if i in table.numeric else "left" for i in range(len(table.header))]
+    header = [_cell(text) for text in table.header]
     return tabulate(rows, header, tablefmt="pipe", colalign=align, disable_numparse=True)
 
 

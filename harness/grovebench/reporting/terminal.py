@@ -1,27 +1,27 @@
-"""Blocks on the terminal."""
+"""Prints blocks on the terminal."""
 
 from collections.abc import Iterable
 
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as RichTable
 from rich.text import Text
 
-from grovebench.reporting.blocks import Block, Bullets, Code, Grid, Heading, Paragraph, printable
+from grovebench.reporting.blocks import Block, Bullets, Code, Heading, Paragraph, Table, printable
 
 _COLUMN_GAP = 3
-_LONGEST_UNBROKEN = 24
+_MAX_UNWRAPPED = 24
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
     console = Console()
     if not console.is_terminal:
-        console.width = 10_000  # a pipe or a file has no edge to wrap at
-    for at, block in enumerate(blocks):
+        console.width = 10_000  # Text for a pipe or a file is not wrapped.
+    for position, block in enumerate(blocks):
         match block:
             case Heading():
-                if at:
+                if position:
                     console.print()
                 console.print(_text(block.text, "bold"))
             case Bullets():
@@ -30,7 +30,7 @@ def print_blocks(blocks: Iterable[Block]) -> None:
             case Code():
                 for line in block.lines:
                     console.print(_text(line))
-            case Grid():
+            case Table():
                 groups = block.column_groups(console.width, _COLUMN_GAP, cell_len)
                 for part, columns in enumerate(groups):
                     if part:
@@ -45,16 +45,17 @@ def _text(text: str, style: str = "") -> Text:
     return Text(printable(text), style=style)
 
 
-def _table(grid: Grid, columns: list[int]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for at in columns:
-        table.add_column(
-            _text(grid.header[at]),
-            justify="right" if at in grid.numeric else "left",
+def _table(table: Table, columns: list[int]) -> RichTable:
+    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in columns:
+        shown.add_column(
+            _text(table.header[column]),
+            justify="right" if column in table.numeric else "left",
             overflow="fold",
             # Let the headers wrap before a name does.
-            no_wrap=at == 0 and all(len(texts[0]) <= _LONGEST_UNBROKEN for texts in grid.rows),
+            no_wrap=column == 0 and all(len(row[0]) <= _MAX_UNWRAPPED for row in table.rows),
         )
-    for row, texts in enumerate(grid.rows):
-        table.add_row(*(_text(texts[at], "bold" * ((row, at) in grid.strong)) for at in columns))
-    return table
+    for row, texts in enumerate(table.rows):
+        cells = (_text(texts[i], "bold" if (row, i) in table.bold else "") for i in columns)
+        shown.add_row(*cells)
+    return shown

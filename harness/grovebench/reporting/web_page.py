@@ -1,4 +1,4 @@
-"""Blocks as one web page that needs no other file."""
+"""Renders blocks as one web page that needs no other file."""
 
 import base64
 import hashlib
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 
-from grovebench.reporting.blocks import Block, Bullets, Code, Grid, Heading, Picture, printable
+from grovebench.reporting.blocks import Block, Bullets, Code, Heading, Image, Table, printable
 
 # Matplotlib numbers each figure's groups from 1, and a page may not repeat an id.
 _GROUP_ID = re.compile(r'(?<=<g) id="[^"]*"')
@@ -53,12 +53,12 @@ def _render(block: Block) -> str:
             return f"<h{block.level}{anchor}>{_text(block.text)}</h{block.level}>"
         case Bullets():
             items = "".join(f"<li>{_text(item)}</li>" for item in block.items)
-            return items and f"<ul>{items}</ul>"
+            return f"<ul>{items}</ul>" if items else ""
         case Code():
             return "<pre>" + "\n".join(map(_text, block.lines)) + "</pre>"
-        case Grid():
+        case Table():
             return _table(block)
-        case Picture():
+        case Image():
             svg = _GROUP_ID.sub("", block.svg[block.svg.index("<svg") :])
             return (
                 f'<figure><div class="scroll" role="img" aria-label="{_text(block.title)}">{svg}'
@@ -67,28 +67,22 @@ def _render(block: Block) -> str:
     return f"<p>{_text(block.text)}</p>"
 
 
-def _table(grid: Grid) -> str:
-    def cell(tag: str, column: int, content: str) -> str:
-        kind = ' class="number"' if column in grid.numeric else ""
-        return f"<{tag}{kind}>{content}</{tag}>"
+def _table(table: Table) -> str:
+    def row(tag: str, contents: list[str]) -> str:
+        cells = ""
+        for column, content in enumerate(contents):
+            attribute = ' class="number"' if column in table.numeric else ""
+            cells += f"<{tag}{attribute}>{content}</{tag}>"
+        return f"<tr>{cells}</tr>"
 
-    def body_cell(row: int, column: int, text: str) -> str:
-        is_strong = (row, column) in grid.strong
-        return cell("td", column, f"<b>{_text(text)}</b>" if is_strong else _text(text))
-
-    head = "".join(
-        cell("th", at, f"<button>{_text(t)}</button>") for at, t in enumerate(grid.header)
-    )
-    body = "\n".join(
-        f"<tr>{''.join(body_cell(row, column, text) for column, text in enumerate(texts))}</tr>"
-        for row, texts in enumerate(grid.rows)
-    )
-    search = grid.filter_by and (
-        f'<label>Filter {grid.filter_by} <input type="search"></label> <output></output>'
-    )
+    head = row("th", [f"<button>{_text(name)}</button>" for name in table.header])
+    body = "\n".join(row("td", cells) for cells in table.marked_up(_text, bold=("<b>", "</b>")))
+    search = ""
+    if table.filter_by:
+        search = f'<label>Filter {table.filter_by} <input type="search"></label> <output></output>'
     return (
         f'<div class="grid">{search}<div class="scroll"><table>\n'
-        f"<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody></table></div></div>"
+        f"<thead>{head}</thead>\n<tbody>\n{body}\n</tbody></table></div></div>"
     )
 
 

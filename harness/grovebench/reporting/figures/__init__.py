@@ -1,1 +1,0 @@
-"""The figures of a board. Importing a module of this package imports Matplotlib."""

@@ -1,0 +1,221 @@
+"""The tables of a report, each with its heading and legend."""
+
+import math
+
+import pandas as pd
+
+from grovebench.ranking.board_data import first_few
+from grovebench.ranking.caveats import count_machines
+from grovebench.ranking.elo import ANCHOR, ANCHOR_RATING, unbounded_gaps
+from grovebench.ranking.leaderboard import Board
+from grovebench.ranking.timing import FIT_TIME, MEMORY, PARETO_FRONTS, PREDICT_TIME, SPEED_UP
+from grovebench.reporting.blocks import (
+    Block,
+    Heading,
+    Paragraph,
+    Table,
+    counted,
+    fixed,
+    percent,
+    three_digits,
+)
+from grovebench.reporting.significance_text import in_words
+from grovebench.scoring import FAILURES, GPU_MEMORY
+
+_MIN_TASKS_FOR_INTERVALS = 10
+
+
+def accuracy_section(board: Board, *, with_legend: bool) -> list[Block]:
+    ranked_by = " and ".join(metric.name for metric in board.metrics)
+    tasks = counted(board.accuracy["tasks"].iloc[0], "task")
+    splits = counted(board.n_splits, "split")
+    blocks: list[Block] = [
+        Heading(f"Accuracy: {board.name}"),
+        Paragraph(f"Ranked by {ranked_by} over {tasks} and {splits}. Rank 1 is best."),
+        Table.from_columns(accuracy_columns(board, board.accuracy)),
+    ]
+    if with_legend and board.tests is not None:
+        blocks.append(_accuracy_legend(board.accuracy))
+    return blocks + _elo_caveats(board.accuracy)
+
+
+def without_dev_section(board: Board) -> list[Block]:
+    if board.without_dev is None:
+        return []
+    n_others = board.without_dev["tasks"].iloc[0]
+    n_dev = board.accuracy["tasks"].iloc[0] - n_others
+    return [
+        Heading("Without the dev tasks", level=3),
+        Paragraph(
+            f"The defaults of grovebench's own models may be chosen on the dev suite, which has "
+            f"{n_dev} of these tasks. This is the board of the other {n_others}."
+        ),
+        Table.from_columns(accuracy_columns(board, board.without_dev)),
+        *_elo_caveats(board.without_dev),
+    ]
+
+
+def accuracy_columns(board: Board, table: pd.DataFrame) -> dict[str, pd.Series]:
+    """Formats `board.accuracy` or `board.without_dev`, leaving out the columns that are empty."""
+    columns = {"model": table["model"], "mean rank": table["mean_rank"].apply(fixed, places=2)}
+    if table["elo"].notna().any():
+        columns["Elo"] = table["elo"].apply(fixed, places=0)
+        if table["elo_low"].notna().any():
+            low, high = (table[end].apply(fixed, places=0) for end in ("elo_low", "elo_high"))
+            columns["95% interval"] = (low + " to " + high).mask(table["model"] == ANCHOR, "fixed")
+        columns["win rate"] = table["win_rate"].map(percent)
+        columns["improvability"] = table["improvability"].map(percent)
+    if name := table["score_metric"].iloc[0]:
+        columns[f"mean {name}"] = table["mean_score"].apply(fixed, places=4)
+    else:
+        for metric in board.metrics:
+            columns[f"mean {metric.name}"] = table[f"mean_{metric.name}"].apply(fixed, places=4)
+    columns |= {"wins": table["wins"], "failures": table["failures"]}
+    if table["imputed"].any():
+        columns["imputed"] = table["imputed"].map(percent)
+    return columns
+
+
+def _accuracy_legend(table: pd.DataFrame) -> Paragraph:
+    anchor = ANCHOR if ANCHOR in set(table["model"]) else "the mean"
+    text = (
+        "A battle is a pair of models on one split. Win rate is the share of its battles that a "
+        f"model wins. Elo puts {anchor} at {ANCHOR_RATING:,}, and a lead of 400 means ten wins to "
+        "one. Improvability is the share of its error that the best model of each split avoids. "
+        "Wins count the tasks on which it has the best mean score."
+    )
+    if table["imputed"].any():
+        text += " Imputed is the share of its scores that are stand-ins for missing ones."
+    return Paragraph(text)
+
+
+def _elo_caveats(table: pd.DataFrame) -> list[Block]:
+    models, sentences = list(table["model"]), []
+    if table["elo_low"].notna().any() and table["tasks"].iloc[0] < _MIN_TASKS_FOR_INTERVALS:
+        sentences.append("With so few tasks, the intervals are too narrow to rely on.")
+    if gaps := unbounded_gaps(table["mean_rank"]):
+        reasons = [f"{models[0]} wins every battle"] if 1 in gaps else []
+        if losers := [models[position] for position in gaps if position > 1]:
+            verb = "loses" if len(losers) == 1 else "each lose"
+            reasons.append(f"{in_words(losers, 'and')} {verb} every battle with the models above")
+        sentences.append(
+            f"Since {', and '.join(reasons)}, the results set no bound on "
+            f"{'that gap' if len(gaps) == 1 else 'those gaps'} in Elo; a small penalty does."
+        )
+    return [Paragraph(" ".join(sentences))] if sentences else []
+
+
+def timing_section(board: Board, *, mark_machines: bool) -> list[Block]:
+    timing = board.timing
+    legend = "Medians over tasks, preprocessing included."
+    columns = {
+        "model": timing["model"],
+        "device": timing["device"],
+        "fit s/1,000 rows": timing[FIT_TIME].map(three_digits),
+        "predict s/1,000 rows": timing[PREDICT_TIME].map(three_digits),
+        "peak MiB": timing[MEMORY].apply(fixed, places=1),
+    }
+    if SPEED_UP in timing:
+        columns["peak GPU MiB"] = timing[GPU_MEMORY].apply(fixed, places=1)
+        columns["speed-up"] = timing[SPEED_UP].map(three_digits)
+        legend += " The speed-up is the model's fit time on the CPU over that on the GPU."
+    numeric = range(2, len(columns))
+    if mark_machines:
+        columns["machine"] = timing["machine"]
+    table = Table.from_columns(columns, numeric)
+    blocks: list[Block] = [Heading(f"Timing: {board.name}"), Paragraph(legend), table]
+    return blocks if board.tests is None else [*blocks, _pareto_fronts(timing)]
+
+
+def _pareto_fronts(timing: pd.DataFrame) -> Paragraph:
+    if timing["device"].nunique() > 1:
+        timing = timing.assign(model=timing["model"] + " on " + timing["device"])
+    fit, predict = (
+        ", ".join(timing[timing[front]].sort_values(time)["model"]) or "none"
+        for front, time in PARETO_FRONTS.items()
+    )
+    text = f"On the front of accuracy against fit time: {fit}. Against predict time: {predict}."
+    if count_machines(timing) > 1:
+        text += " The times come from different machines, so the fronts are only a rough guide."
+    return Paragraph(text)
+
+
+def tuning_section(board: Board) -> list[Block]:
+    if (gains := board.tuning) is None:
+        return []
+    columns = {"model": gains["model"], "Elo": gains["elo_gain"].apply(_signed, places=0)}
+    if metric := board.accuracy["score_metric"].iloc[0]:
+        columns[f"mean {metric}"] = gains["score_gain"].apply(_signed, places=4)
+    trials = zip(gains["finished_trials"], gains["trials"], strict=True)
+    columns |= {
+        "better": gains["tasks_better"],
+        "worse": gains["tasks_worse"],
+        "fit time": gains["fit_ratio"].map(_ratio),
+        "predict time": gains["predict_ratio"].map(_ratio),
+        "trials": [f"{round(finished, 1):g} of {planned}" for finished, planned in trials],
+    }
+    return [
+        Heading(f"What tuning gains and costs: {board.name}"),
+        Paragraph(
+            "Each row against its model's defaults. Better and worse count tasks, and trials is "
+            "the mean number that finished. A tuned model averages its inner folds' models, so "
+            "its gain includes that of averaging."
+        ),
+        Table.from_columns(columns),
+    ]
+
+
+def _signed(number: float, places: int) -> str:
+    return "" if math.isnan(number) else f"{number:+z.{places}f}"
+
+
+def _ratio(ratio: float) -> str:
+    return f"{three_digits(ratio)}×" if math.isfinite(ratio) else ""
+
+
+def by_task_section(board: Board) -> list[Block]:
+    models = list(board.accuracy["model"])
+    mixed_metrics = len(board.metrics) > 1
+    rows, bold = [], set()
+    for row, (task, group) in enumerate(board.by_task.groupby("task", sort=False)):
+        cells = group.set_index("model").loc[models]
+        places = _decimal_places(cells["mean"])
+        bold |= {(row, column) for column, won in enumerate(cells["wins"], start=1) if won}
+        name = f"{task} ({cells['metric'].iloc[0]})" if mixed_metrics else task
+        rows.append([name, *(_task_cell(cell, places) for cell in cells.to_dict("records"))])
+    score = "score" if mixed_metrics else board.metrics[0].name
+    legend = f"Mean {score} ± standard deviation over folds."
+    if board.by_task["failures"].any():
+        legend += " A ! marks a mean that includes the stand-in score of a failed job."
+    table = Table(["task", *models], rows, range(1, len(models) + 1), bold, filter_by="tasks")
+    return [Heading(f"By task: {board.name}"), Paragraph(legend), table]
+
+
+def _task_cell(cell: dict[str, float], places: int) -> str:
+    spread = "" if math.isnan(cell["std"]) else f" ± {fixed(cell['std'], places)}"
+    return fixed(cell["mean"], places) + spread + (" !" if cell["failures"] else "")
+
+
+def _decimal_places(means: pd.Series) -> int:
+    """Returns enough places to show a task's smallest score, whatever the unit of its target."""
+    smallest = means.abs()[means.abs() > 1e-9].min()
+    if not 0 < smallest < math.inf:
+        return 3
+    magnitude = math.floor(math.log10(smallest))
+    return max(0, (2 if magnitude < 0 else 3) - magnitude)
+
+
+def failure_section(results: pd.DataFrame, max_causes: int) -> list[Block]:
+    failed = results[results["status"].isin(FAILURES)]
+    if failed.empty:
+        return []
+    causes = failed.groupby(["model", "status", "error"], sort=False)["task"]
+    rows = [
+        [model, status, str(len(tasks)), first_few(list(tasks.unique()), 3), error]
+        for (model, status, error), tasks in causes
+    ]
+    table = Table(["model", "status", "jobs", "tasks", "cause"], rows[:max_causes], range(2, 3))
+    blocks: list[Block] = [Heading("Failures"), table]
+    if len(rows) > max_causes:
+        blocks.append(Paragraph(f"results.csv has {len(rows) - max_causes} more causes."))
+    return blocks
