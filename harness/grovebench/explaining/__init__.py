@@ -1,1 +1,1 @@
-"""Fits one split, and shows what the model has learnt."""
+"""Fits one split, and shows what the model has learnt. Start at `explanation.py`."""

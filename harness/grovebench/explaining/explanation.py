@@ -14,10 +14,8 @@ from grovebench.execution.assignments import predictions_of
 from grovebench.execution.fitting import Fitter
 from grovebench.execution.messages import Outcome
 from grovebench.execution.rows import take_rows
-from grovebench.explaining.importances import permutation_importances
-from grovebench.explaining.oblique_trees import read_oblique_tree
-from grovebench.explaining.origins import trace
-from grovebench.explaining.trees import Tree, read_tree
+from grovebench.explaining.columns import map_columns, permutation_importances
+from grovebench.explaining.trees import Tree, read_oblique_tree, read_tree
 from grovebench.planning.jobs import Job
 from grovebench.runner.debugging import fit_here
 from grovebench.runner.preparation import Prepared
@@ -63,7 +61,7 @@ def _study(
     present = np.unique(table.target[train_rows])
     classes = [str(table.classes[code]) for code in present] if table.classes else []
 
-    def merit_of(rows: pd.DataFrame) -> float:
+    def signed_score(rows: pd.DataFrame) -> float:
         transformed = transformer.transform(rows.copy())
         if metric.needs_probabilities:
             answer = estimator.predict_proba(transformed)
@@ -77,15 +75,15 @@ def _study(
         value = score(predictions_of(outcome, job, table), table.problem, [metric])[metric.name]
         return value if metric.higher_is_better else -value
 
-    importances, tree, remarks = permutation_importances(merit_of, test, job.seed), None, []
+    importances, tree, remarks = permutation_importances(signed_score, test, job.seed), None, []
     own = getattr(estimator, "feature_importances_", None)
     oblique = getattr(estimator, "oblique_tree_", None)
     if own is not None or oblique is not None or hasattr(estimator, "tree_"):
-        origins = trace(transformer, train, table.dates)
-        tree = read_tree(estimator, origins, classes, DEPTH_DRAWN)
+        mapping = map_columns(transformer, train, table.dates)
+        tree = read_tree(estimator, mapping, classes, DEPTH_DRAWN)
         if oblique is not None:
-            tree = read_oblique_tree(oblique, origins, classes, DEPTH_DRAWN)
-        if own is not None and (sums := origins.by_source(np.asarray(own))) is not None:
+            tree = read_oblique_tree(oblique, mapping, classes, DEPTH_DRAWN)
+        if own is not None and (sums := mapping.sum_by_column(np.asarray(own))) is not None:
             importances["own_importance"] = sums
         elif own is not None:
             remarks.append("Its own importances are left out, as its preprocessor mixes columns.")

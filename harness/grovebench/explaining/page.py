@@ -1,20 +1,27 @@
-"""An explanation as blocks and as files."""
+"""Presents an explanation: its summary, its figures and its files."""
 
+import textwrap
+from itertools import count
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
 
 from grovebench.contracts.errors import InputError
 from grovebench.explaining.explanation import DEPTH_DRAWN, Explanation
-from grovebench.explaining.figures import draw_importances, draw_levels, draw_tree
-from grovebench.reporting.blocks import Block, Grid, Heading, Paragraph, Picture
-from grovebench.reporting.figures.export import as_file, house_style
-from grovebench.reporting.number_text import fixed
+from grovebench.explaining.trees import Node
+from grovebench.reporting import plotting
+from grovebench.reporting.blocks import Block, Heading, Image, Paragraph, Table, counted, fixed
+from grovebench.reporting.plotting import BLUE, GREY, ORANGE, ROW_INCHES, label
 from grovebench.reporting.web_page import render_html
 from grovebench.store.folder import write_files
 from grovebench.store.results_table import to_csv
 
 PAGE = "explanation.html"
-_TABLE = "importances.csv"
-_MOST_COLUMNS_SHOWN = 20
+_CSV = "importances.csv"
+_MAX_COLUMNS_SHOWN = 20
+_NODE_INCHES = (1.85, 0.5)
 _HEADERS = {"importance": "importance", "std": "deviation", "own_importance": "the model's own"}
 _CAPTIONS = {
     "importances": (
@@ -33,68 +40,143 @@ _CAPTIONS = {
         "filled one predicts; those after it did not gain enough, and were dropped.",
     ),
 }
-_FIGURES = [f"{name}.{kind}" for name in _CAPTIONS for kind in ("svg", "pdf", "png")]
+_FIGURE_FILES = [f"{name}.{kind}" for name in _CAPTIONS for kind in ("svg", "pdf", "png")]
 
 
 def check_usable(folder: Path) -> None:
-    """An earlier explanation may be replaced, and nothing else."""
-    for name in [_TABLE, *_FIGURES]:
+    """Refuses to replace any file that is not part of an earlier explanation."""
+    for name in [_CSV, *_FIGURE_FILES]:
         if (folder / name).exists() and not (folder / PAGE).exists():
             raise InputError(f"this would replace {folder / name}; choose another --out")
 
 
-def summary_blocks(found: Explanation) -> list[Block]:
-    job, top = found.job, found.importances[:_MOST_COLUMNS_SHOWN]
+def summary_blocks(explanation: Explanation) -> list[Block]:
+    job, tree, top = explanation.job, explanation.tree, explanation.importances[:_MAX_COLUMNS_SHOWN]
     sentences = [
         f"Fitted on {job.n_train:,} rows. On the {job.n_test:,} test rows of the first split, "
-        f"{found.metric} is {found.score:.4g}."
+        f"{explanation.metric} is {explanation.score:.4g}."
     ]
-    if found.tree is not None:
-        leaves = f"{found.tree.n_leaves:,} {'leaf' if found.tree.n_leaves == 1 else 'leaves'}"
-        sentences.append(f"The tree has depth {found.tree.depth} and {leaves}.")
-        if found.tree.depth > DEPTH_DRAWN:
+    if tree is not None:
+        leaves = f"{tree.n_leaves:,} {'leaf' if tree.n_leaves == 1 else 'leaves'}"
+        sentences.append(f"The tree has depth {tree.depth} and {leaves}.")
+        if tree.depth > DEPTH_DRAWN:
             sentences.append(f"It is drawn to depth {DEPTH_DRAWN}.")
-        if found.tree.is_oblique:
+        if tree.is_oblique:
             sentences.append(
                 "Each split weighs every column, and is drawn with the two that count most. "
                 "Rows are counted along their likelier turns."
             )
-    if found.level_scores:
-        scores = ", ".join(fixed(score, 4) for score in found.level_scores)
+    if explanation.level_scores:
+        scores = ", ".join(fixed(score, 4) for score in explanation.level_scores)
         sentences.append(
-            f"By level, the held-out {_level_measure(found)} is {scores}. "
-            f"Level {found.n_levels} predicts."
+            f"By level, the held-out {_level_metric(explanation)} is {scores}. "
+            f"Level {explanation.n_levels} predicts."
         )
-    if len(top) < len(found.importances):
-        sentences.append(f"{_TABLE} has all {len(found.importances):,} columns.")
+    if len(top) < len(explanation.importances):
+        sentences.append(f"{_CSV} has all {len(explanation.importances):,} columns.")
     rows = [[str(name), *(fixed(value, 4) for value in row)] for name, row in top.iterrows()]
-    header = ["column", *map(_HEADERS.__getitem__, top.columns)]
+    header = ["column", *(_HEADERS[name] for name in top.columns)]
     return [
         Heading(f"{job.recipe.label} on {job.task.name}", level=1),
-        Paragraph(" ".join(sentences + found.remarks)),
-        Grid(header, rows, numeric=range(1, len(header))),
+        Paragraph(" ".join(sentences + explanation.remarks)),
+        Table(header, rows, numeric=range(1, len(header))),
     ]
 
 
-def _level_measure(found: Explanation) -> str:
-    return "R²" if found.job.task.problem == "regression" else "accuracy"
+def _level_metric(explanation: Explanation) -> str:
+    return "R²" if explanation.job.task.problem == "regression" else "accuracy"
 
 
-def write_explanation(folder: Path, found: Explanation) -> None:
-    with house_style():
-        top = found.importances[:_MOST_COLUMNS_SHOWN]
-        figures = {"importances": draw_importances(top, found.metric)}
-        if found.tree is not None:
-            figures["tree"] = draw_tree(found.tree.root)
-        if found.level_scores:
-            figures["levels"] = draw_levels(
-                found.level_scores, found.n_levels, _level_measure(found)
+def write_explanation(folder: Path, explanation: Explanation) -> None:
+    with plotting.figure_style():
+        top = explanation.importances[:_MAX_COLUMNS_SHOWN]
+        figures = {"importances": _draw_importances(top, explanation.metric)}
+        if explanation.tree is not None:
+            figures["tree"] = _draw_tree(explanation.tree.root)
+        if explanation.level_scores:
+            figures["levels"] = _draw_levels(explanation)
+        # Empty contents delete a file, which removes the figures of an earlier explanation.
+        files = dict.fromkeys(_FIGURE_FILES, b"")
+        for file in _FIGURE_FILES:
+            if (name := Path(file).stem) in figures:
+                files[file] = plotting.figure_bytes(figures[name], file)
+    title, text, table = summary_blocks(explanation)
+    images = [Image(f"{n}.svg", files[f"{n}.svg"].decode(), *_CAPTIONS[n]) for n in figures]
+    files[_CSV] = to_csv(explanation.importances.reset_index(names="column")).encode()
+    write_files(folder, {PAGE: render_html([title, text, *images, table]).encode(), **files})
+
+
+def _draw_importances(table: pd.DataFrame, metric: str) -> Figure:
+    has_own = "own_importance" in table
+    n_panels, width = (2, 6.4) if has_own else (1, 4.5)
+    figure, panels = plotting.panels(n_panels, width, ROW_INCHES * max(len(table), 3), gap=0.1)
+    rows = np.arange(len(table))
+    spread = {"ecolor": "black", "linewidth": 0.8}
+    panels[0].barh(rows, table["importance"], xerr=table["std"], color=BLUE, error_kw=spread)
+    panels[0].set_xlabel(f"How much {label(metric)} worsens if it is shuffled")
+    if has_own:
+        panels[1].barh(rows, table["own_importance"], color=ORANGE)
+        panels[1].set_xlabel("The model's own importance")
+    panels[0].set_yticks(rows, list(map(label, table.index)))
+    panels[0].set_ylim(len(table) - 0.4, -0.6)
+    for axes in panels:
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        axes.spines["left"].set_visible(False)
+        axes.tick_params(axis="y", length=0)
+        axes.locator_params(axis="x", nbins=5)
+        axes.grid(axis="x")
+    return figure
+
+
+def _draw_levels(explanation: Explanation) -> Figure:
+    scores, n_kept = explanation.level_scores, explanation.n_levels
+    figure, axes = plotting.plot_area(max(3.0, 0.35 * len(scores)), 1.8)
+    levels = np.arange(1, len(scores) + 1)
+    axes.plot(levels, scores, "o-", color=GREY, markerfacecolor="white", linewidth=0.8)
+    axes.plot(levels[:n_kept], scores[:n_kept], "o-", color=BLUE)
+    axes.set(xticks=levels, xlim=(0.5, len(scores) + 0.5), xlabel="Level")
+    axes.set_ylabel(f"Held-out {_level_metric(explanation)}")
+    axes.ticklabel_format(axis="y", useOffset=False)
+    axes.grid(axis="y")
+    return figure
+
+
+def _draw_tree(root: Node) -> Figure:
+    """Draws the tree from left to right, which leaves room for long names."""
+    places: list[tuple[Node, int, float, list[float]]] = []
+    next_row = count()
+
+    def place(node: Node, depth: int) -> float:
+        rows = [place(child, depth + 1) for child in node.children]
+        row = float(np.mean(rows)) if rows else next(next_row)
+        places.append((node, depth, row, rows))
+        return row
+
+    place(root, 0)
+    n_columns, n_rows = 1 + max(depth for _, depth, _, _ in places), next(next_row)
+    figure, axes = plotting.plot_area(_NODE_INCHES[0] * n_columns, _NODE_INCHES[1] * n_rows)
+    for node, depth, row, child_rows in places:
+        for word, child_row in zip(("yes", "no"), child_rows, strict=False):
+            elbow = depth + 0.44
+            axes.plot(
+                [depth, elbow, elbow, depth + 1], [row, row, child_row, child_row], c=GREY, lw=0.8
             )
-        files = {
-            file: as_file(figures[name], file) if (name := Path(file).stem) in figures else b""
-            for file in _FIGURES
+            axes.text(elbow + 0.02, child_row, word, fontsize=7, color=GREY, va="bottom")
+        box = {
+            "boxstyle": "round,pad=0.3",
+            "facecolor": "white" if node.children else "#e3f0f8",
+            "edgecolor": GREY if node.children else BLUE,
+            "linestyle": "--" if node.hidden_leaves else "-",
         }
-    title, text, grid = summary_blocks(found)
-    pictures = [Picture(f"{n}.svg", files[f"{n}.svg"].decode(), *_CAPTIONS[n]) for n in figures]
-    files[_TABLE] = to_csv(found.importances.reset_index(names="column")).encode()
-    write_files(folder, {PAGE: render_html([title, text, *pictures, grid]).encode(), **files})
+        axes.text(depth, row, _node_text(node), ha="center", va="center", fontsize=7.5, bbox=box)
+    axes.set(xlim=(-0.5, n_columns - 0.5), ylim=(n_rows - 0.5, -0.5))
+    axes.set_axis_off()
+    return figure
+
+
+def _node_text(node: Node) -> str:
+    lines = textwrap.wrap(label(node.question or node.prediction), 22)
+    size = counted(node.n_rows, "row")
+    if node.hidden_leaves:
+        size += f", {node.hidden_leaves:,} leaves"
+    return "\n".join([*lines, size])

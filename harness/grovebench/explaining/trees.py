@@ -1,4 +1,4 @@
-"""A fitted decision tree, in the words and units of its task."""
+"""Describes a fitted decision tree in the column names and units of its task."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from grovebench.explaining.origins import Origins
+from grovebench.explaining.columns import ColumnMapping
 
-_MOST_LEVELS_NAMED = 3
+_MAX_LEVELS_NAMED = 3
+_MAX_COLUMNS_NAMED = 2
 
 
 @dataclass
 class Node:
-    """`children` are for yes and for no. `hidden_leaves` lie below where the drawing ends."""
+    """`children` are for yes and then no. A node at the depth limit counts its `hidden_leaves`."""
 
-    answer: str
+    prediction: str
     n_rows: int
     question: str = ""
     children: list["Node"] = field(default_factory=list)
@@ -31,67 +32,71 @@ class Tree:
     is_oblique: bool = False
 
 
-def answer_of(value: NDArray[Any], classes: list[str]) -> str:
+def _prediction(value: NDArray[Any], classes: list[str]) -> str:
     if classes:
         return f"{classes[value.argmax()]} ({value.max() / value.sum():.0%})"
     return f"{value[0]:.4g}"
 
 
-def read_tree(estimator: Any, origins: Origins, classes: list[str], most_depth: int) -> Tree | None:
-    """Of an estimator that has scikit-learn's `tree_`."""
+def read_tree(
+    estimator: Any, mapping: ColumnMapping, classes: list[str], max_depth: int
+) -> Tree | None:
+    """Reads scikit-learn's `tree_`, or returns None if the estimator has none."""
     tree: Any = getattr(estimator, "tree_", None)
     if not hasattr(tree, "children_left"):
         return None
-    # As the tree itself compares them.
-    values = origins.after.to_numpy(dtype=np.float32, na_value=np.nan)
+    # The tree itself compares float32 values with its thresholds.
+    features = mapping.features.to_numpy(dtype=np.float32, na_value=np.nan)
 
-    def count_leaves(at: int) -> int:
-        waiting, count = [at], 0
-        while waiting:
-            left, right = tree.children_left[waiting[-1]], tree.children_right[waiting.pop()]
-            count += left < 0
-            waiting += [left, right] if left >= 0 else []
-        return int(count)
+    def count_leaves(index: int) -> int:
+        subtree = [index]
+        for parent in subtree:  # The list grows, since a tree can be too deep for recursion.
+            if tree.children_left[parent] >= 0:
+                subtree += [tree.children_left[parent], tree.children_right[parent]]
+        return int((tree.children_left[subtree] < 0).sum())
 
-    def node(at: int, rows: NDArray[np.intp], depth: int) -> Node:
-        made = Node(answer_of(tree.value[at, 0], classes), int(tree.n_node_samples[at]))
-        if tree.children_left[at] < 0:
-            return made
-        if depth == most_depth:
-            made.hidden_leaves = count_leaves(at)
-            return made
-        column = values[rows, tree.feature[at]]
+    def read_node(index: int, rows: NDArray[np.intp], depth: int) -> Node:
+        node = Node(_prediction(tree.value[index, 0], classes), int(tree.n_node_samples[index]))
+        if tree.children_left[index] < 0:
+            return node
+        if depth == max_depth:
+            node.hidden_leaves = count_leaves(index)
+            return node
+        values = features[rows, tree.feature[index]]
         is_left = np.where(
-            np.isnan(column), tree.missing_go_to_left[at], column <= tree.threshold[at]
+            np.isnan(values), tree.missing_go_to_left[index], values <= tree.threshold[index]
         ).astype(bool)
-        made.question, left_is_yes = _question(origins, tree.feature[at], rows, is_left)
-        made.children = [
-            node(tree.children_left[at], rows[is_left], depth + 1),
-            node(tree.children_right[at], rows[~is_left], depth + 1),
-        ][:: 1 if left_is_yes else -1]
-        return made
+        node.question, left_is_yes = _question(mapping, tree.feature[index], rows, is_left)
+        left = read_node(tree.children_left[index], rows[is_left], depth + 1)
+        right = read_node(tree.children_right[index], rows[~is_left], depth + 1)
+        node.children = [left, right] if left_is_yes else [right, left]
+        return node
 
-    return Tree(node(0, np.arange(len(values)), 0), int(tree.max_depth), int(tree.n_leaves))
+    return Tree(read_node(0, np.arange(len(features)), 0), int(tree.max_depth), int(tree.n_leaves))
 
 
 def _question(
-    origins: Origins, feature: int, rows: NDArray[np.intp], is_left: NDArray[np.bool_]
+    mapping: ColumnMapping, feature: int, rows: NDArray[np.intp], is_left: NDArray[np.bool_]
 ) -> tuple[str, bool]:
-    """From the training rows on each side, so that it needs no inverse of the preprocessor."""
-    if len(origins.sources[feature]) == 1:
-        [name] = origins.sources[feature]
-        column = origins.before[name].iloc[rows]
+    """Returns a split's question, and whether the left child is the answer yes.
+
+    It looks at the training rows on each side, so it needs no inverse of the preprocessor.
+    """
+    if len(mapping.sources[feature]) == 1:
+        [name] = mapping.sources[feature]
+        column = mapping.original[name].iloc[rows]
         for left_is_yes in (True, False):
             yes, no = column[is_left == left_is_yes], column[is_left != left_is_yes]
-            if test := _test(yes, no, is_date=name in origins.dates):
-                also = " or missing" * bool(yes.isna().any() and yes.notna().any())
-                return f"{name} {test}{also}", left_is_yes
-    last = origins.after.iloc[rows[is_left], feature].max()
-    return f"transformed column {feature} ≤ {last:.4g}", True
+            if condition := _condition(yes, no, is_date=name in mapping.dates):
+                if yes.isna().any() and yes.notna().any():
+                    condition += " or missing"
+                return f"{name} {condition}", left_is_yes
+    largest = mapping.features.iloc[rows[is_left], feature].max()
+    return f"transformed column {feature} ≤ {largest:.4g}", True
 
 
-def _test(yes: pd.Series, no: pd.Series, *, is_date: bool) -> str:
-    """Empty if it is better put the other way round."""
+def _condition(yes: pd.Series, no: pd.Series, *, is_date: bool) -> str:
+    """Says what sets the `yes` values apart, or returns "" if `no` is easier to describe."""
     if yes.isna().all() or no.isna().all():
         return "is missing" if yes.isna().all() else ""
     if not isinstance(yes.dtype, pd.CategoricalDtype):
@@ -100,16 +105,81 @@ def _test(yes: pd.Series, no: pd.Series, *, is_date: bool) -> str:
         if is_date:
             last = str(np.datetime64(int(yes.max()), "s")).replace("T", " ")
             return f"≤ {last.removesuffix(' 00:00:00')}"
-        return f"≤ {_between(yes.max(), no.min())}"
+        return f"≤ {_midpoint(yes.max(), no.min())}"
     if yes.nunique() > no.nunique():
         return ""
     levels = [str(level) for level in yes.value_counts().index[: yes.nunique()]]
-    more = len(levels) - _MOST_LEVELS_NAMED
-    return "is " + " or ".join(levels[:_MOST_LEVELS_NAMED]) + f" or {more} more" * (more > 0)
+    if len(levels) > _MAX_LEVELS_NAMED:
+        levels[_MAX_LEVELS_NAMED:] = [f"{len(levels) - _MAX_LEVELS_NAMED} more"]
+    return "is " + " or ".join(levels)
 
 
-def _between(low: float, high: float) -> str:
-    """The midpoint, with no more digits than it takes to part the two."""
+def _midpoint(low: float, high: float) -> str:
+    """Writes the midpoint with no more digits than it takes to separate the two values."""
     texts = (f"{(low + high) / 2:.{digits}g}" for digits in range(3, 18))
     text = next((text for text in texts if low <= float(text) < high), str(low))
     return f"{float(text):.15g}"
+
+
+def read_oblique_tree(
+    tree: Any, mapping: ColumnMapping, classes: list[str], max_depth: int
+) -> Tree:
+    """Reads an `oblique_tree_`, whose splits weigh all features. Rows take their likelier path."""
+    features, n_splits = mapping.features.to_numpy(dtype=np.float64), len(tree.children)
+    rows_at, depths = {0: np.arange(len(features))}, {0: 0}
+    for split, (left, right) in enumerate(tree.children):
+        rows = rows_at[split]
+        goes_right = features[rows] @ tree.weights[split] + tree.bias[split] > 0
+        rows_at[left], rows_at[right] = rows[~goes_right], rows[goes_right]
+        depths[left] = depths[right] = depths[split] + 1
+    deviations = features.std(axis=0)
+    by_column: dict[str | int, list[int]] = {}
+    for feature, names in enumerate(mapping.sources):
+        by_column.setdefault(names[0] if len(names) == 1 else feature, []).append(feature)
+
+    def question(weights: NDArray[np.float64]) -> str:
+        """Ranks the columns by all their features, and describes each by its strongest one."""
+        effects = np.abs(weights) * deviations
+
+        def column_effect(own: list[int]) -> Any:
+            return effects[own[0]] if len(own) == 1 else (features[:, own] @ weights[own]).std()
+
+        columns = sorted(by_column.values(), key=column_effect, reverse=True)[:_MAX_COLUMNS_NAMED]
+        strongest = [own[effects[own].argmax()] for own in columns]
+        named = [feature for feature in strongest if effects[feature]] or strongest[:1]
+        return ", ".join(_oblique_term(mapping, i, is_high=bool(weights[i] > 0)) for i in named)
+
+    def leaves_below(index: int) -> list[int]:
+        if index >= n_splits:
+            return [index]
+        return [leaf for child in tree.children[index] for leaf in leaves_below(child)]
+
+    def read_node(index: int) -> Node:
+        leaves = leaves_below(index)
+        sizes = [len(rows_at[leaf]) for leaf in leaves] if len(rows_at[index]) else None
+        value = np.average(tree.values[np.array(leaves) - n_splits], axis=0, weights=sizes)
+        node = Node(_prediction(value, classes), len(rows_at[index]))
+        if index < n_splits and depths[index] == max_depth:
+            node.hidden_leaves = len(leaves)
+        elif index < n_splits:
+            node.question = question(tree.weights[index])
+            node.children = [read_node(child) for child in reversed(tree.children[index])]
+        return node
+
+    return Tree(read_node(0), max(depths.values()), n_splits + 1, is_oblique=True)
+
+
+def _oblique_term(mapping: ColumnMapping, feature: int, *, is_high: bool) -> str:
+    """Says what a high or a low value of a feature means for its column, as in "age high"."""
+    if len(mapping.sources[feature]) != 1:
+        return f"transformed column {feature} {'high' if is_high else 'low'}"
+    [name] = mapping.sources[feature]
+    column, values = mapping.original[name], mapping.features.iloc[:, feature].to_numpy()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = column[values == values.max()].unique()
+        # Encoders pool the rare levels into one feature.
+        level = levels[0] if len(levels) == 1 else "rare"
+        return f"{name} is {level}" if is_high else f"{name} is not {level}"
+    is_reversed = bool(column.iloc[values.argmax()] < column.iloc[values.argmin()])
+    low, high = ("early", "late") if name in mapping.dates else ("low", "high")
+    return f"{name} {high if is_high != is_reversed else low}"
