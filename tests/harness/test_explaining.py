@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from grovebench.explaining.oblique_trees import read_oblique_tree
-from grovebench.explaining.origins import Origins
+from grovebench.explaining.columns import ColumnMapping
+from grovebench.explaining.trees import read_oblique_tree
 from support import TOYS
 
 
@@ -71,6 +71,7 @@ def test_a_deep_tree_is_cut_and_accounts_for_every_leaf(cli):
     leaves = int(re.search(r"and (\d+) leaves", said.out)[1])
     words = words_in("tree.svg")
     hidden = [int(found[1]) for text in words if (found := re.search(r"(\d+) leaves", text))]
+    assert hidden
     assert sum(hidden) + sum(text.endswith("%)") for text in words) - len(hidden) == leaves
 
 
@@ -117,14 +118,16 @@ def test_a_soft_split_counts_a_columns_levels_together_and_names_no_pooled_level
     after = pd.concat(
         [pd.get_dummies(before["sex"]), before["ticket"] != "a", before["age"]], axis=1
     )
-    origins = Origins(before, after.astype(float), [["sex"], ["sex"], ["ticket"], ["age"]], ())
+    mapping = ColumnMapping(
+        before, after.astype(float), [["sex"], ["sex"], ["ticket"], ["age"]], ()
+    )
     stump = SimpleNamespace(
         children=np.array([[1, 2]]),
         weights=np.array([[-2, 2.1, -3, 2.5]]),
         bias=[0],
         values=np.eye(2),
     )
-    tree = read_oblique_tree(stump, origins, ["no", "yes"], 1)
+    tree = read_oblique_tree(stump, mapping, ["no", "yes"], 1)
     assert tree.root.question == "sex is m, ticket is not rare"
 
 

@@ -63,6 +63,7 @@ def test_failing_any_job_never_improves_a_rank_or_adds_a_win(board):
         model = places[at][0]
         assert after["mean_rank"][model] >= before["mean_rank"][model]
         assert after["wins"][model] <= before["wins"][model]
+        assert after["failures"][model] == 1
 
 
 def test_a_model_is_only_on_boards_whose_problems_it_supports(board):

@@ -39,6 +39,7 @@ def test_results_csv_alone_gives_the_same_boards(cli, folder, metric):
     shutil.copy(folder / "results.csv", "bare")
     whole, bare = (cli("report", f, "--format=json", "--metric", metric) for f in (folder, "bare"))
     assert whole.code == 0
+    assert whole.json["boards"]
     assert whole.out == bare.out
 
 
@@ -57,6 +58,7 @@ def test_mean_ranks_match_a_plain_computation(folder):
 
 def test_scikit_learn_gets_the_same_scores_from_the_predictions(folder):
     run = grovebench.load(folder, tasks="three", models="linear:preprocessor=quantile")
+    assert len(run.results) == 3
     for result in run.results.itertuples():
         rows = run.predictions.query("fold == @result.fold")
         labels, probabilities = list(rows["label"]), rows[["p(a)", "p(b)", "p(c)"]]

@@ -87,9 +87,13 @@ def test_two_machines_merge_in_accuracy_and_are_marked_in_times(cli):
     assert any(line.startswith("a ") and "laptop" in line for line in timing)
     assert any(line.startswith("b ") and "server" in line for line in timing)
     assert "2 different machines" in report
-    assert "laptop" not in cli("report", here).out
+    alone = cli("report", here).out
+    assert "Timing" in alone
+    assert "laptop" not in alone
 
 
 def test_a_machines_cpu_and_gpu_are_one_machine(cli):
     jobs = [job("a", accuracy=1), job("b", accuracy=0, device="cuda", machine="one machine, H100")]
-    assert "different machines" not in cli("report", write_results(Path("r"), jobs)).out
+    report = cli("report", write_results(Path("r"), jobs)).out
+    assert "one machine, H100" in report
+    assert "different machines" not in report

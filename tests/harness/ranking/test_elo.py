@@ -83,7 +83,9 @@ def test_the_interval_covers_the_true_gap_19_times_in_20():
 def test_more_splits_of_the_same_tasks_do_not_narrow_the_interval(board):
     jobs = random_tournament(3, 12, 1)
     repeated = [row | {"repeat": repeat} for row in jobs for repeat in range(5)]
-    assert board(repeated)[ELO].equals(board(jobs)[ELO])
+    once = board(jobs)[ELO]
+    assert (once["elo_low"] < once["elo_high"]).all()
+    assert board(repeated)[ELO].equals(once)
 
 
 def test_a_nearly_hopeless_model_does_not_widen_the_others_intervals(board):
@@ -94,7 +96,7 @@ def test_a_nearly_hopeless_model_does_not_widen_the_others_intervals(board):
 
 
 def test_one_task_gives_no_interval_and_one_model_no_rating(board):
-    assert board(random_tournament(2, 1, 10))[ELO].notna().all().tolist() == [True, False, False]
+    assert board(random_tournament(2, 1, 10))[ELO].count().tolist() == [2, 0, 0]
     assert board([job("a", accuracy=1)])[[*ELO, "win_rate"]].isna().all(axis=None)
 
 

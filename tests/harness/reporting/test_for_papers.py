@@ -41,7 +41,8 @@ def test_figures_come_as_svg_and_pdf_the_same_each_time_and_none_goes_stale(cli)
     assert set(first) == {f"{name}.{suffix}" for name in linked for suffix in ("svg", "pdf")}
     assert all(first[f"{name}.pdf"].startswith(b"%PDF") for name in linked)
     assert not any(b"/Type3" in content for content in first.values())
-    cli("report", "out", "--out=out")
+    shutil.rmtree("out/figures")
+    assert cli("report", "out", "--out=out").code == 0
     assert figures() == first
 
     Path("out/figures/mine.svg").write_text("mine")

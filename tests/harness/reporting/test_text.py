@@ -33,6 +33,7 @@ def test_names_stay_text_in_csv_and_come_back_whole(cli, name):
     printed = cli("report", "r", "--format=csv", "--out=copy").out
     for text in (printed, Path("copy/results.csv").read_text()):
         cells = [cell for row in csv.reader(text.splitlines()) for cell in row]
+        assert any(name in cell for cell in cells)
         assert not any(cell.startswith(("=", "+", "-", "@")) for cell in cells)
     assert set(grovebench.load("copy").results["model"]) == {name}
 

@@ -45,6 +45,7 @@ def test_the_page_stands_alone_with_every_figure(page):
     ids = page.execute_script("return [...document.querySelectorAll('[id]')].map(e => e.id)")
     assert len(ids) == len(set(ids))
     links = page.find_elements(By.CSS_SELECTOR, "nav a")
+    assert links
     assert {link.get_dom_attribute("href")[1:] for link in links} < set(ids)
     assert "past the limit" in table_under(page, "failures").text
 
@@ -79,6 +80,8 @@ def test_names_stay_text_in_tables_and_figures(cli, browser):
     assert browser.find_elements(By.TAG_NAME, "img") == []
     assert set(column(table_under(browser, "accuracy-classification"), 0)) == set(AWKWARD_NAMES)
     assert set(column(table_under(browser, "failures"), 4)) == set(AWKWARD_NAMES)
-    for figure in browser.find_elements(By.TAG_NAME, "svg"):
+    figures = browser.find_elements(By.TAG_NAME, "svg")
+    assert len(figures) == 4
+    for figure in figures:
         assert [n for n in AWKWARD_NAMES if n not in figure.get_attribute("textContent")] == []
     assert browser.get_log("browser") == []

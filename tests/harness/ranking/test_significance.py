@@ -7,8 +7,14 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from grovebench.ranking.evidence import Evidence, Sample, weigh_evidence
-from grovebench.ranking.paired_tests import corrected_t_test, holm, wilcoxon
+from grovebench.ranking.significance import (
+    PairedScores,
+    SignificanceTests,
+    compare_all,
+    corrected_t_test,
+    holm,
+    wilcoxon,
+)
 from support.results import job, random_tournament, tournament, write_results
 
 
@@ -70,8 +76,8 @@ def test_the_tests_see_one_value_a_task(tests):
 def test_equal_models_are_seldom_told_apart():
     random = np.random.default_rng(0)
     tables = (pd.DataFrame(random.random((20, 4))) for _ in range(100))
-    samples = (Sample(unit="task", merit=table, failures=0 * table) for table in tables)
-    assert sum(bool(weigh_evidence(sample, range(4)).differing) for sample in samples) <= 8
+    samples = (PairedScores(unit="task", scores=table, failures=0 * table) for table in tables)
+    assert 1 <= sum(bool(compare_all(s, range(4)).significant) for s in samples) <= 8
 
 
 def test_a_targets_unit_does_not_change_a_p_value(tests):
@@ -146,16 +152,16 @@ def test_an_infinite_error_loses(tests):
     ],
 )
 def test_bars_never_join_models_that_differ(differing, groups, loose):
-    evidence = Evidence(
+    found = SignificanceTests(
         sample=None,
         models=None,
         pairs=None,
         ranks=pd.Series([1, 2, 3, 4], list("abcd")),
         friedman_p=0,
-        differing={tuple(pair) for pair in differing.split()},
+        significant={tuple(pair) for pair in differing.split()},
     )
-    assert list(map("".join, evidence.groups())) == groups
-    assert list(map("".join, evidence.undecided_outside_groups())) == loose
+    assert list(map("".join, found.groups())) == groups
+    assert list(map("".join, found.undecided_outside_groups())) == loose
 
 
 def test_the_win_matrix_weighs_tasks_equally(report):
