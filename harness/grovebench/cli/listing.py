@@ -8,7 +8,7 @@ import typer
 from grovebench.cli import shared
 from grovebench.contracts.executor import LOCAL_EXECUTOR
 from grovebench.contracts.task import PROBLEMS
-from grovebench.reporting.blocks import Grid, printable
+from grovebench.reporting.blocks import Table, printable
 
 
 class Kind(StrEnum):
@@ -65,7 +65,7 @@ def list_things(
             ]
     if kind == Kind.EXECUTORS:
         rows.append([LOCAL_EXECUTOR, "Worker processes on this machine; the default"])
-    print_blocks([Grid([*header, "description"], sorted(rows))])
+    print_blocks([Table([*header, "description"], sorted(rows))])
     # Below the table, which would wrap a command that is there to be copied.
     if kind in (Kind.MODELS, Kind.EXECUTORS):
         claims = getattr(registry, kind)

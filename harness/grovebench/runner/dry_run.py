@@ -3,7 +3,7 @@
 from collections import Counter
 from contextlib import closing
 
-from grovebench.reporting.blocks import Block, Grid, Heading, Paragraph, counted
+from grovebench.reporting.blocks import Block, Heading, Paragraph, Table, counted
 from grovebench.runner.bookkeeping import warn_of_hidden_results
 from grovebench.runner.preparation import Prepared
 from grovebench.store.database import Database
@@ -35,7 +35,7 @@ def describe_plan(run: Prepared) -> list[Block]:
     workers = "cluster workers" if run.executor else counted(run.workers, "worker")
     return [
         Heading(f"Dry run of {run.suite.name}", level=1),
-        Grid(["task", "reference", "problem", "jobs", "to run"], rows, numeric=range(3, 5)),
+        Table(["task", "reference", "problem", "jobs", "to run"], rows, numeric=range(3, 5)),
         Paragraph(f"Models: {', '.join(recipe.label for recipe in run.recipes)}"),
         Paragraph(
             f"{counted(due.total(), 'job')} to run, {planned.total() - due.total():,} already "
