@@ -2,9 +2,8 @@
 
 import csv
 import gzip
-import io
+import math
 import re
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -14,25 +13,22 @@ from pathlib import Path
 
 import arff
 import charset_normalizer
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 import python_calamine
 from pyarrow import parquet
 
 from grovebench import InputError
+from grovebench_plugins.sources.files.separator import guess_separator
 from grovebench_plugins.sources.files.settings import Settings
 from grovebench_plugins.sources.tables import parse_arff
 
 SIZE_LIMIT = 2 * 2**30
-_SAMPLE_CHARACTERS = 2**21
 _ROWS_AT_ONCE = 5000
 _LINE = re.compile(r".*\n|.+")
-_TITLE_LINES = 20
 _LONGEST_CELL = 2**26
-_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 _OTHER_FORMATS = (".zip", ".bz2", ".xz", ".xls", ".ods", ".json")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_QUOTE_CHARACTERS = {"double": '"', "single": "'", "none": None}
 _UNREADABLE = (
     *(OSError, EOFError, ValueError, LookupError, zlib.error, zipfile.BadZipFile),
     *(arff.ArffException, pa.ArrowException, python_calamine.CalamineError),
@@ -88,14 +84,25 @@ def _text(path: Path, encoding: str | None) -> str:
             _hold_to_limit(file.seek(SIZE_LIMIT + 1))  # unpacks, but holds nothing
             file.seek(0)
         content = file.read()
-    if encoding is None:
-        # No measure of chaos: a table is not prose, and the first that decodes it is right.
-        found = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
-        decodable = {name for match in found for name in match.could_be_from_charset}
-        encoding = next((name for name in _ENCODINGS if name in decodable), None)
-        if encoding is None:
-            raise InputError("it is not UTF-8, UTF-16 or Windows-1252 text; give its --encoding")
-    return io.TextIOWrapper(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
+    text = _decode(content) if encoding is None else content.decode(encoding)
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode(content: bytes) -> str:
+    """Decode as UTF-16 if there is a byte-order mark, else as UTF-8, else as Windows-1252."""
+    # The library prefers the encoding whose text looks most like prose, which misreads tables.
+    # Given a sample of one character to judge, it takes the first that decodes the whole file.
+    match = charset_normalizer.from_bytes(
+        content,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
+        raise InputError("it is not UTF-8, UTF-16 or Windows-1252 text; give its --encoding")
+    return str(match)
 
 
 def _delimited(text: str, settings: Settings) -> Cells:
@@ -103,14 +110,15 @@ def _delimited(text: str, settings: Settings) -> Cells:
         raise InputError("it is empty")
     if text.count("\0") > len(text) / 4:
         raise InputError("it seems to be UTF-16 with no mark; give --encoding utf-16-le")
-    separator = settings.separator or _sniff_separator(text)
+    quote_character = _QUOTE_CHARACTERS[settings.quote or "double"]
+    separator = settings.separator or guess_separator(text, quote_character)
     csv.field_size_limit(_LONGEST_CELL)
-    # Not DuckDB's reader, which passes over rows, or gives up, when their lengths differ.
+    # Unlike faster readers, `csv` keeps rows of any length, such as titles and damaged rows.
     rows = csv.reader(
         (line[0] for line in _LINE.finditer(text)),
         delimiter=separator,
-        quotechar="'" if settings.quote == "single" else '"',
-        quoting=csv.QUOTE_NONE if settings.quote == "none" else csv.QUOTE_MINIMAL,
+        quotechar=quote_character,
+        quoting=csv.QUOTE_NONE if quote_character is None else csv.QUOTE_MINIMAL,
         skipinitialspace=True,
         strict=True,
     )
@@ -136,25 +144,6 @@ def _refuse_swallowed_rows(table: pa.Table, separator: str) -> None:
                 f"a quote in row {at + 1} takes in the lines below; give --quote none if quotes "
                 "are only text here, or --quote double if that is meant"
             )
-
-
-def _sniff_separator(text: str) -> str:
-    """DuckDB would take a title's commas, or decimal ones, for separators, so it sees neither."""
-    lines = _LINE.findall(text[:_SAMPLE_CHARACTERS])
-    lines = lines[min(_TITLE_LINES, len(lines) // 2) :]
-    body = "".join(lines)
-    if sum(";" in line or "\t" in line for line in lines) > len(lines) / 2:
-        body = _DECIMAL_COMMA.sub(".", body)
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        sample = Path(folder, "sample.csv")
-        sample.write_text(body, encoding="utf-8")
-        question = "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, ignore_errors=true)"
-        try:
-            return str(database.execute(question, [str(sample)]).fetchall()[0][0])[0]
-        except duckdb.Error as error:
-            raise InputError(
-                "it is not clear what separates its cells; give --separator"
-            ) from error
 
 
 def _as_table(rows: Iterator[Sequence[str]]) -> pa.Table:
