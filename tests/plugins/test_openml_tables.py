@@ -7,9 +7,10 @@ import pytest
 import grovebench
 from grovebench.data.table import canonical_table
 from grovebench_plugins.sources import tables
+from grovebench_plugins.sources.openml import transport
 from grovebench_plugins.sources.openml.source import OpenmlSource
 from support import SHARED, TOY_MODELS
-from support.openml_server import element, folds_of
+from support.openml_server import API, element, folds_of
 
 
 def load(url, reference):
@@ -69,13 +70,63 @@ def test_parquet_and_arff_give_the_same_task_and_scores(server):
     assert "/data/2.arff" not in server.requests
     assert results["data_hash"].nunique() == 1
     from_arff, from_parquet = (list(rows) for _, rows in results.groupby("task")["log_loss"])
+    assert len(from_arff) == 2
+    assert np.isfinite(from_arff).all()
     assert from_arff == from_parquet
 
 
-def test_a_damaged_parquet_file_falls_back_on_arff(server):
-    server.add_task(1, sample(LABELS), parquet=sample(LABELS))
-    server.files["/datasets/1/data.pq"] = server.files["/datasets/1/data.pq"][:100]
+def fallback_warnings(caplog):
+    return [
+        record.getMessage()
+        for record in caplog.records
+        if (record.name, record.levelname) == ("grovebench", "WARNING")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("403", "403 Client Error"),
+        ("404", "404 Client Error"),
+        ("502", "keeps answering"),
+        ("silence", "timed out after 1 s"),
+        ("hang-up", "data.pq failed or timed out"),
+        ("cut", "IncompleteRead"),
+        ("damaged", "Parquet magic bytes not found"),
+    ],
+)
+def test_a_fallback_to_arff_warns_with_the_data_set_and_the_cause(
+    server, caplog, monkeypatch, fault, cause
+):
+    monkeypatch.setenv("GROVEBENCH_HTTP_TIMEOUT", "1")
+    server.add_task(1, sample(LABELS), parquet=sample(LABELS), name="flats")
+    server.add_task(2, sample(LABELS))
+    if fault == "damaged":
+        server.files["/datasets/1/data.pq"] = server.files["/datasets/1/data.pq"][:100]
+    else:
+        server.faults["data.pq"] = [fault] * 9
+    assert load(server.url, "openml/t/1").hash == load(server.url, "openml/t/2").hash
+    [warning] = fallback_warnings(caplog)
+    assert "flats (openml/d/1) is downloaded as ARFF" in warning
+    assert cause in warning
+
+
+@pytest.mark.parametrize("parquet", [None, sample(LABELS)], ids=["arff-only", "parquet"])
+def test_there_is_no_warning_without_a_fallback(server, caplog, parquet):
+    server.add_task(1, sample(LABELS), parquet=parquet)
     assert len(load(server.url, "openml/t/1").features) == 8
+    assert fallback_warnings(caplog) == []
+
+
+def test_a_string_target_does_not_start_the_clients_own_download(server, caplog):
+    table = sample(list(LABELS))
+    server.add_task(1, table, parquet=table)
+    server.faults["data.pq"] = ["404"] * 9
+    OpenmlSource(server.url).list_tasks("openml/t/1")
+    assert server.requests == [f"{API}/task/1", f"{API}/data/1"]
+    assert load(server.url, "openml/t/1").classes == ("false", "true")
+    assert server.requests.count("/datasets/1/data.pq") == 1
+    assert len(fallback_warnings(caplog)) == 1
 
 
 @pytest.mark.parametrize(
@@ -103,10 +154,10 @@ def test_one_data_set_twice_in_a_suite_is_told_apart(server, cli):
     server.add_task(1, sample(LABELS), name="twin")
     server.add_task(2, sample(LABELS), folds_of(8, n_repeats=2), data=1)
     server.add_suite(9, [1, 2])
-    said = cli("run", "openml/s/9", "-midle", "--plugin", TOY_MODELS, "--openml-server", server.url)
+    result = cli("run", "openml/s/9", "-midle", "--plugin", TOY_MODELS, "--openml-server", server.url)
     sizes = grovebench.load("runs/openml-s-9").results.groupby("task").size()
     assert sizes.to_dict() == {"twin (openml/t/1)": 2, "twin (openml/t/2)": 4}
-    assert "hold the same data" in said.err
+    assert "hold the same data" in result.err
 
 
 def test_a_long_arff_file_is_read_in_chunks_without_loss(monkeypatch):
@@ -114,7 +165,7 @@ def test_a_long_arff_file_is_read_in_chunks_without_loss(monkeypatch):
     header = "@relation r\n@attribute x real\n@attribute y {a,b}\n@attribute t string\n@data\n"
     Path("long.arff").write_text(header + rows)
     whole = tables.read_arff(Path("long.arff"))
-    monkeypatch.setattr(tables, "_CELLS_AT_ONCE", 10)
+    monkeypatch.setattr(tables, "_CELLS_PER_CHUNK", 10)
     pd.testing.assert_frame_equal(tables.read_arff(Path("long.arff")), whole)
     assert list(whole.iloc[24]) == [24, "a", "text 24"]
 
@@ -129,8 +180,15 @@ def test_a_real_task_has_openmls_rows_columns_and_folds(mirror):
 
 
 @pytest.mark.parametrize("task", [31, 49, 3902, 167141])
-def test_openmls_own_parquet_equals_its_arff(mirror, task, monkeypatch, tmp_path):
+def test_openmls_own_parquet_equals_its_arff(mirror, task, monkeypatch, tmp_path, caplog):
     from_parquet = load(mirror, f"openml/t/{task}")
+    assert fallback_warnings(caplog) == []
+
+    def refuse(url):
+        raise OSError("no Parquet today")
+
     monkeypatch.setenv("OPENML_CACHE_DIR", str(tmp_path / "second cache"))
-    monkeypatch.setattr("openml.datasets.functions._get_dataset_parquet", lambda dataset: None)
+    monkeypatch.setattr(transport, "download", refuse)
     assert load(mirror, f"openml/t/{task}").hash == from_parquet.hash
+    [warning] = fallback_warnings(caplog)
+    assert "no Parquet today" in warning

@@ -28,13 +28,19 @@ def levels_of(column):
     return list(column.cat.categories) if isinstance(column.dtype, pd.CategoricalDtype) else None
 
 
+def data_type_of(column):
+    if levels_of(column):
+        return "nominal"
+    return "numeric" if pd.api.types.is_numeric_dtype(column) else "string"
+
+
 def to_arff(table, sparse=False):
     lines = ["@relation made-up"]
     omitted = []
     for name, column in table.items():
         levels = levels_of(column)
-        kind = "numeric" if pd.api.types.is_numeric_dtype(column) else "string"
-        lines.append(f"@attribute {name} {'{' + ','.join(levels) + '}' if levels else kind}")
+        kind = "{" + ",".join(levels) + "}" if levels else data_type_of(column)
+        lines.append(f"@attribute {name} {kind}")
         omitted.append(levels[0] if levels else 0)
     lines.append("@data")
     for row in table.itertuples(index=False):
@@ -58,7 +64,11 @@ def folds_of(n_rows, n_folds=2, n_repeats=1):
 
 
 class OpenmlServer:
-    """`faults` holds, by a pattern of the path, what to do in place of the next answers."""
+    """`faults` maps a pattern of the path to the faults that replace its next responses.
+
+    A fault is "silence" (no response), "cut" (half of the body), "hang-up" (the connection is
+    closed at once), or an HTTP status such as "502", which comes with an HTML body.
+    """
 
     def __init__(self):
         self.files, self.requests = {}, []
@@ -94,9 +104,7 @@ class OpenmlServer:
         features = [
             element(
                 "feature",
-                fields(
-                    index=at, name=name, data_type="nominal" if levels_of(column) else "numeric"
-                ),
+                fields(index=at, name=name, data_type=data_type_of(column)),
                 *(element("nominal_value", level) for level in levels_of(column) or ()),
             )
             for at, (name, column) in enumerate(table.items())
@@ -129,9 +137,10 @@ class OpenmlServer:
             element("parameter", n_folds if n_folds > 1 else "", name="number_folds"),
         )
         source = element("data_set", fields(data_set_id=data or number, target_feature="y"))
+        task_type_id = 2 if data_type_of(table["y"]) == "numeric" else 1
         self.files[f"{API}/task/{number}"] = document(
             "task",
-            fields(task_id=number, task_type_id=1 if levels_of(table["y"]) else 2, task_type="Any"),
+            fields(task_id=number, task_type_id=task_type_id, task_type="Any"),
             element("input", source, name="source_data"),
             element("input", procedure, name="estimation_procedure"),
         )
@@ -156,18 +165,16 @@ class _Handler(BaseHTTPRequestHandler):
         if fault == "silence":
             server.closing.wait(60)
             return
-        if fault == "502":
-            status, body = 502, b"<html><body><h1>502 Bad Gateway</h1></body></html>"
+        if fault == "hang-up":
+            return
+        if fault is not None and fault.isdigit():
+            status, body = int(fault), f"<html><body><h1>Error {fault}</h1></body></html>".encode()
         elif body is None:
             status, body = 412, document("error", fields(code=151, message="Unknown task"))
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
-        self.send_header("ETag", '"made-up"')
         self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
-
-    do_HEAD = do_GET
+        self.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
 
     def log_message(self, *arguments):
         pass

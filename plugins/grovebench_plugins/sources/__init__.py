@@ -1,1 +1,1 @@
-"""Where tasks come from."""
+"""The built-in sources of tasks: OpenML and the user's own data files."""

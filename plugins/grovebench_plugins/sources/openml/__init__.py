@@ -1,1 +1,1 @@
-"""OpenML, through its own client and a cache of ours."""
+"""Downloads tasks from OpenML with the `openml` client, and keeps them in a local cache."""

@@ -1,4 +1,4 @@
-"""Cache entries that are whole or absent: written atomically, and checksummed."""
+"""The download cache. Entries are written atomically and start with a SHA-256 checksum."""
 
 import hashlib
 import os
@@ -8,23 +8,27 @@ from urllib.parse import quote
 
 import platformdirs
 
-_LAYOUT = "v1"
+_FORMAT_VERSION = "v1"
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
 
 class Cache:
-    """Needs no lock: two runs that fetch one entry each put a whole copy in its place."""
+    """The cached downloads of one server.
+
+    No lock is needed: if two runs download the same entry, each writes a complete copy.
+    """
 
     def __init__(self, server: str) -> None:
-        moved = os.environ.get("OPENML_CACHE_DIR")
-        root = Path(moved).expanduser() if moved else platformdirs.user_cache_path()
-        self.folder = root / "grovebench" / _LAYOUT / quote(server.partition("://")[2], safe="")
+        custom_root = os.environ.get("OPENML_CACHE_DIR")
+        root = Path(custom_root).expanduser() if custom_root else platformdirs.user_cache_path()
+        server_name = quote(server.partition("://")[2], safe="")
+        self.folder = root / "grovebench" / _FORMAT_VERSION / server_name
 
     def has(self, key: str) -> bool:
         return (self.folder / key).is_file()
 
     def read(self, key: str) -> bytes | None:
-        """None if the entry is absent or damaged."""
+        """Return the entry's content, or None if the entry is absent or damaged."""
         if not self.has(key):
             return None
         stored = (self.folder / key).read_bytes()
@@ -32,11 +36,12 @@ class Cache:
         return content if hashlib.sha256(content).digest() == stored[:_CHECKSUM_SIZE] else None
 
     def write(self, key: str, content: bytes) -> None:
-        with self.scratch() as scratch:
-            draft = Path(scratch, key)
-            draft.write_bytes(hashlib.sha256(content).digest() + content)
-            draft.replace(self.folder / key)
+        with self.temporary_folder() as folder:
+            temporary_file = Path(folder, key)
+            temporary_file.write_bytes(hashlib.sha256(content).digest() + content)
+            temporary_file.replace(self.folder / key)
 
-    def scratch(self) -> tempfile.TemporaryDirectory[str]:
+    def temporary_folder(self) -> tempfile.TemporaryDirectory[str]:
+        """Make a folder inside the cache, from which a file can be custom_root atomically."""
         self.folder.mkdir(parents=True, exist_ok=True)
         return tempfile.TemporaryDirectory(prefix=".scratch-", dir=self.folder)

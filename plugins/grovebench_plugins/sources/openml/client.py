@@ -1,12 +1,15 @@
-"""The one place that calls the `openml` client."""
+"""Downloads suites, tasks and data sets. No other module calls the `openml` client.
 
+The `kind` of an item is the letter in its reference: "t" for a task and "d" for a data set.
+"""
+
+import io
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType, SimpleNamespace
 from typing import Any
-from unittest import mock
 
 import openml
 import pandas as pd
@@ -15,63 +18,89 @@ from openml.exceptions import OpenMLPrivateDatasetError, OpenMLServerException
 
 import grovebench
 from grovebench_plugins.sources import tables
+from grovebench_plugins.sources.openml import transport
 from grovebench_plugins.sources.openml.errors import NoAnswerError, RefusedError
-from grovebench_plugins.sources.openml.transport import patient_http
 
 log = logging.getLogger("grovebench")
-_DATABASE_BUSY = 107
+_DATABASE_BUSY_CODE = 107
+_N_DEFAULT_FOLDS = 10
 
 
 @contextmanager
-def connected(server: str, scratch: str) -> Iterator[None]:
-    """Point the client at the server and at an empty cache, and put its settings back after.
+def configured(server: str, cache_folder: str) -> Iterator[None]:
+    """Configure the client for one download, and translate its errors into ours.
 
-    The client's own cache is neither atomic nor checked, so it is never read twice. No API key is
-    sent: it would go to any mirror, and into error messages that get published.
+    The client does not write its cache atomically or check it, so `cache_folder` should be a new,
+    empty folder. No API key is sent, because it would reach any mirror and would appear in error
+    messages that get published.
     """
-    settings: dict[str, Any] = {
+    config = {
         "server": server,
         "apikey": "",
-        "_root_cache_directory": Path(scratch),
+        "_root_cache_directory": Path(cache_folder),
         "connection_n_retries": 2,
         "retry_policy": "human",
         "show_progress": False,
     }
+    # The client takes no session argument: it calls `requests.Session()` in `_api_calls`. That
+    # module gets its own copy of the `requests` namespace, so the rest of the process is unchanged.
+    client_requests = SimpleNamespace(**{**vars(requests), "Session": transport.RetryingSession})
     try:
-        with mock.patch.multiple(openml.config, **settings), patient_http():
+        with (
+            _override(openml.config, **config),
+            _override(openml._api_calls, requests=client_requests),
+        ):
             yield
     except OpenMLServerException as error:
         cause = f"the server answers: {error.message.removesuffix(' - None')}"
-        raise (NoAnswerError if error.code == _DATABASE_BUSY else RefusedError)(cause) from error
+        if error.code == _DATABASE_BUSY_CODE:
+            raise NoAnswerError(cause) from error
+        raise RefusedError(cause) from error
     except OpenMLPrivateDatasetError as error:
         raise RefusedError("the data set is private") from error
     except requests.ConnectionError as error:
         raise NoAnswerError(str(error)) from error
 
 
-def suite_tasks(suite_id: int) -> list[int]:
+@contextmanager
+def _override(module: ModuleType, **values: object) -> Iterator[None]:
+    """Set a module's variables, and restore them on exit."""
+    originals = {name: getattr(module, name) for name in values}
+    vars(module).update(values)
+    try:
+        yield
+    finally:
+        vars(module).update(originals)
+
+
+def suite_task_ids(suite_id: int) -> list[int]:
     return [int(task_id) for task_id in openml.study.get_suite(suite_id).tasks or ()]
 
 
-def describe(kind: str, number: int) -> dict[str, Any]:
-    """A task's or a data set's name and number of splits, without its data."""
+def describe(kind: str, openml_id: int) -> dict[str, Any]:
+    """Return the name and the number of splits of a task or data set, without downloading data."""
     if kind == "d":
-        return {"name": openml.datasets.get_dataset(number).name, "n_splits": 10}
-    task = _supervised_task(number)
-    procedure = task.estimation_procedure["parameters"]
-    repeats, folds = (int(procedure.get(f"number_{what}") or 1) for what in ("repeats", "folds"))
+        return {"name": openml.datasets.get_dataset(openml_id).name, "n_splits": _N_DEFAULT_FOLDS}
+    task = _supervised_task(openml_id)
+    parameters = task.estimation_procedure["parameters"]
+    repeats = int(parameters.get("number_repeats") or 1)
+    folds = int(parameters.get("number_folds") or 1)
     return {"name": openml.datasets.get_dataset(task.dataset_id).name, "n_splits": repeats * folds}
 
 
-def download(kind: str, number: int) -> grovebench.Task:
-    task = _supervised_task(number) if kind == "t" else None
-    dataset, table = _download_table(task.dataset_id if task else number)
+def download(kind: str, openml_id: int) -> grovebench.Task:
+    """Download a task with its splits, or a data set with its default target."""
+    task = _supervised_task(openml_id) if kind == "t" else None
+    dataset = openml.datasets.get_dataset(
+        task.dataset_id if task else openml_id, download_features_meta_data=True
+    )
+    table = _download_table(dataset)
     target_name = task.target_name if task else dataset.default_target_attribute
     if target_name not in table:
         raise ValueError(f"the data set has no single target column (it names {target_name!r})")
     target = table.pop(target_name)
-    is_number = pd.api.types.is_numeric_dtype(target) and not pd.api.types.is_bool_dtype(target)
-    if isinstance(task, openml.tasks.OpenMLRegressionTask) or (task is None and is_number):
+    is_numeric = pd.api.types.is_numeric_dtype(target) and not pd.api.types.is_bool_dtype(target)
+    if isinstance(task, openml.tasks.OpenMLRegressionTask) or (task is None and is_numeric):
         problem = "regression"
     else:
         problem = "binary" if target.nunique() == 2 else "multiclass"
@@ -80,45 +109,60 @@ def download(kind: str, number: int) -> grovebench.Task:
         features=table.drop(columns=_ignored_columns(dataset, table), errors="ignore"),
         target=target,
         problem=problem,
-        splits=_splits(task) if task else None,
+        splits=_download_splits(task) if task else None,
         origin=f"{origin}; splits as served" if task else origin,
     )
 
 
 def _supervised_task(task_id: int) -> Any:
-    task = openml.tasks.get_task(task_id)
+    # If the target is a string column, the public `get_task` also downloads the data, with no
+    # time-out for Parquet and with its own fallback to ARFF.
+    task = openml.tasks.functions._get_task_description(task_id)
     if type(task) not in (openml.tasks.OpenMLClassificationTask, openml.tasks.OpenMLRegressionTask):
         raise RefusedError(f"it is a {task.task_type} task, not classification or regression")
     return task
 
 
-def _download_table(dataset_id: int) -> tuple[Any, pd.DataFrame]:
-    dataset = openml.datasets.get_dataset(dataset_id, download_features_meta_data=True)
+def _download_table(dataset: Any) -> pd.DataFrame:
+    """Download the Parquet file if the server lists one and it works, and the ARFF file if not."""
     if dataset._parquet_url is not None:
-        nominal = {
-            feature.name: feature.nominal_values
-            for feature in dataset.features.values()
-            if feature.data_type == "nominal"
-        }
         try:
-            if file := openml.datasets.functions._get_dataset_parquet(dataset):
-                return dataset, tables.read_parquet(file, nominal)
-        except Exception as error:  # the client falls back for only some of the ways this fails
-            log.debug("falling back on ARFF for %s: %s", dataset.name, error)
-    with mock.patch.dict(os.environ, OPENML_SKIP_PARQUET="true"):
-        dataset = openml.datasets.get_dataset(dataset_id, download_data=True)
-    return dataset, tables.read_arff(Path(dataset.data_file))
+            return _download_parquet(dataset)
+        except Exception as error:  # whatever went wrong, the ARFF file holds the same table
+            log.warning(
+                "the data set %s (openml/d/%s) is downloaded as ARFF, "
+                "because its Parquet file could not be loaded: %s",
+                dataset.name,
+                dataset.dataset_id,
+                str(error).partition("\n")[0] or type(error).__name__,
+            )
+    return tables.read_arff(openml.datasets.functions._get_dataset_arff(dataset))
+
+
+def _download_parquet(dataset: Any) -> pd.DataFrame:
+    nominal_levels = {
+        feature.name: feature.nominal_values
+        for feature in dataset.features.values()
+        if feature.data_type == "nominal"
+    }
+    # The client would use MinIO, which cannot be given a time-out there. The file is public, so
+    # an ordinary GET request is enough.
+    content = transport.download(dataset._parquet_url)
+    return tables.read_parquet(io.BytesIO(content), nominal_levels)
 
 
 def _ignored_columns(dataset: Any, table: pd.DataFrame) -> list[str]:
+    """Return the row id column and the columns that OpenML says to ignore."""
     names = []
     for text in filter(None, [dataset.row_id_attribute, *(dataset.ignore_attribute or ())]):
-        # Some descriptions hold a whole quoted list in one element.
-        names += [text] if text in table else [name.strip(" \"'") for name in text.split(",")]
+        if text in table:
+            names.append(text)
+        else:  # some descriptions put a comma-separated list of quoted names in one element
+            names.extend(name.strip(" \"'") for name in text.split(","))
     return names
 
 
-def _splits(task: Any) -> list[grovebench.Split]:
+def _download_splits(task: Any) -> list[grovebench.Split]:
     return [
         grovebench.Split(train=samples[0].train, test=samples[0].test, repeat=repeat, fold=fold)
         for repeat, folds in task.download_split().split.items()

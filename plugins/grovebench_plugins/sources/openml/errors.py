@@ -1,9 +1,9 @@
-"""The two ways in which a download fails."""
+"""Download errors. Their class names are stored in the cache's `.failure` entries."""
 
 
 class NoAnswerError(Exception):
-    """A URL could not be reached, or went silent. It may work the next time."""
+    """A URL could not be reached, timed out or kept failing. A later attempt may succeed."""
 
 
 class RefusedError(Exception):
-    """The server answered that it has no such thing."""
+    """The server answered, but the item is unknown, private or of an unsupported type."""

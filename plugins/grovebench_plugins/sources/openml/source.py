@@ -1,4 +1,7 @@
-"""Answers from the cache, and imports the client, which is slow, only for what that lacks."""
+"""Lists and loads OpenML tasks from the cache, and downloads whatever the cache lacks.
+
+Importing the `openml` client is slow, so it is imported only when there is something to download.
+"""
 
 import json
 import re
@@ -6,98 +9,116 @@ from collections.abc import Callable
 from typing import Any
 
 import grovebench
-from grovebench_plugins.sources.openml import entry
+from grovebench_plugins.sources.openml import serialization
 from grovebench_plugins.sources.openml.cache import Cache
 from grovebench_plugins.sources.openml.errors import NoAnswerError, RefusedError
 
 _REFERENCE = re.compile(r"openml/([std])/([0-9]+)")
 _PROBE_SECONDS = 5.0
-_BRIEF_PROBE_SECONDS = 1.5
+_QUICK_PROBE_SECONDS = 1.5
 
 
 class OpenmlSource:
+    """The tasks of one OpenML server.
+
+    A cache key is `<item>.<part>`. The item is a suite, task or data set, such as `t-31`, and the
+    part is `tasks`, `description`, `table` or `failure`. Each `fetch` argument below is a function
+    that takes the `client` module and downloads one part.
+    """
+
     def __init__(self, server: str) -> None:
         self._server = server.rstrip("/")
         self._cache = Cache(self._server)
-        self._why_down: str | None = None
-        self._answers_briefly: bool | None = None
+        self._outage_cause: str | None = None
+        self._passed_quick_probe: bool | None = None
 
     def list_tasks(self, reference: str) -> list[grovebench.Listing]:
-        kind, number = _parse(reference)
+        kind, openml_id = _parse_reference(reference)
         if kind != "s":
-            return [self._listing(kind, number)]
+            return [self._listing(kind, openml_id)]
         try:
-            task_ids = self._json(f"s-{number}", "tasks", lambda client: client.suite_tasks(number))
+            task_ids = self._cached_json(
+                f"s-{openml_id}", "tasks", lambda client: client.suite_task_ids(openml_id)
+            )
         except RefusedError as error:
             raise grovebench.InputError(f"unknown suite {reference!r}: {error}") from error
         listings = []
         for task_id in task_ids:
             try:
                 listings.append(self._listing("t", task_id))
-            except Exception:  # loading it will give the cause, and the other tasks must run
+            except Exception:  # the other tasks must still run, and `load_task` reports the cause
                 name = f"openml/t/{task_id}"
                 listings.append(grovebench.Listing(reference=name, name=name))
         return listings
 
     def load_task(self, reference: str) -> grovebench.Task:
-        kind, number = _parse(reference)
+        kind, openml_id = _parse_reference(reference)
         if kind == "s":
             raise grovebench.InputError(f"{reference} is a suite, so it cannot have a task's name")
+        item = f"{kind}-{openml_id}"
 
-        def download(client: Any) -> bytes:
-            task = client.download(kind, number)
-            description = json.dumps(client.describe(kind, number))
-            self._cache.write(f"{kind}-{number}.description", description.encode())
-            return entry.pack(task)
+        def fetch(client: Any) -> bytes:
+            task = client.download(kind, openml_id)
+            description = json.dumps(client.describe(kind, openml_id))
+            self._cache.write(f"{item}.description", description.encode())
+            return serialization.task_to_bytes(task)
 
-        return entry.unpack(self._cached(f"{kind}-{number}", "table", download))
+        return serialization.task_from_bytes(self._cached(item, "table", fetch))
 
-    def _listing(self, kind: str, number: int) -> grovebench.Listing:
-        item = f"{kind}-{number}"
+    def _listing(self, kind: str, openml_id: int) -> grovebench.Listing:
+        item = f"{kind}-{openml_id}"
+        description = self._cached_json(
+            item, "description", lambda client: client.describe(kind, openml_id)
+        )
         return grovebench.Listing(
-            reference=f"openml/{kind}/{number}",
+            reference=f"openml/{kind}/{openml_id}",
             needs_download=not self._cache.has(f"{item}.table"),
-            **self._json(item, "description", lambda client: client.describe(kind, number)),
+            **description,
         )
 
-    def _json(self, item: str, part: str, ask: Callable[[Any], object]) -> Any:
-        return json.loads(self._cached(item, part, lambda client: json.dumps(ask(client)).encode()))
+    def _cached_json(self, item: str, part: str, fetch: Callable[[Any], object]) -> Any:
+        content = self._cached(item, part, lambda client: json.dumps(fetch(client)).encode())
+        return json.loads(content)
 
-    def _cached(self, item: str, part: str, ask: Callable[[Any], bytes]) -> bytes:
+    def _cached(self, item: str, part: str, fetch: Callable[[Any], bytes]) -> bytes:
         content = self._cache.read(f"{item}.{part}")
         if content is None:
-            content = self._download(item, ask)
+            content = self._download(item, fetch)
             self._cache.write(f"{item}.{part}", content)
         return content
 
-    def _download(self, item: str, ask: Callable[[Any], bytes]) -> bytes:
-        from grovebench_plugins.sources.openml.transport import answers
+    def _download(self, item: str, fetch: Callable[[Any], bytes]) -> bytes:
+        from grovebench_plugins.sources.openml.transport import is_reachable
 
-        # A task that failed before must not hold up a run that is offline now.
-        if (earlier := self._cache.read(f"{item}.failure")) is not None:
-            if self._answers_briefly is None:
-                self._answers_briefly = answers(self._server, _BRIEF_PROBE_SECONDS)
-            if not self._answers_briefly:
-                kind, cause = json.loads(earlier)
-                raise (RefusedError if kind == RefusedError.__name__ else NoAnswerError)(cause)
-        if self._why_down is not None:
-            raise NoAnswerError(self._why_down)
+        # An item that failed in an earlier run must not delay a run that is offline now.
+        if (earlier_failure := self._cache.read(f"{item}.failure")) is not None:
+            if self._passed_quick_probe is None:
+                self._passed_quick_probe = is_reachable(self._server, _QUICK_PROBE_SECONDS)
+            if not self._passed_quick_probe:
+                error_name, cause = json.loads(earlier_failure)
+                if error_name == RefusedError.__name__:
+                    raise RefusedError(cause)
+                raise NoAnswerError(cause)
+        if self._outage_cause is not None:
+            raise NoAnswerError(self._outage_cause)
 
         from grovebench_plugins.sources.openml import client
 
         try:
-            with self._cache.scratch() as scratch, client.connected(self._server, scratch):
-                return ask(client)
+            with self._cache.temporary_folder() as folder, client.configured(self._server, folder):
+                return fetch(client)
         except (RefusedError, NoAnswerError) as error:
-            if isinstance(error, NoAnswerError) and not answers(self._server, _PROBE_SECONDS):
-                self._why_down = str(error)  # or each further task would wait as long
+            if isinstance(error, NoAnswerError) and not is_reachable(self._server, _PROBE_SECONDS):
+                # The whole server is down. Remember that, so that no other item waits for it.
+                self._outage_cause = str(error)
             else:
                 failure = json.dumps([type(error).__name__, str(error)])
                 self._cache.write(f"{item}.failure", failure.encode())
             raise
 
 
-def _parse(reference: str) -> tuple[str, int]:
+def _parse_reference(reference: str) -> tuple[str, int]:
+    """Split `openml/t/31` into its kind and its id, `("t", 31)`."""
     if match := _REFERENCE.fullmatch(reference):
         return match[1], int(match[2])
     raise grovebench.InputError(

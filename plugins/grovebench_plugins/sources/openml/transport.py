@@ -1,12 +1,8 @@
-"""Time-outs and retries, which the `openml` client lacks and has no setting for."""
+"""HTTP with time-outs and retries. The `openml` client has no setting for a time-out."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
-from unittest import mock
 
-import minio
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
@@ -14,60 +10,57 @@ from requests.adapters import HTTPAdapter
 from grovebench_plugins.sources.openml.errors import NoAnswerError
 
 TIMEOUT_VARIABLE = "GROVEBENCH_HTTP_TIMEOUT"
+_DEFAULT_TIMEOUT_SECONDS = 30
 
 
 def timeout_seconds() -> float:
-    return float(os.environ.get(TIMEOUT_VARIABLE, 30))
+    return float(os.environ.get(TIMEOUT_VARIABLE, _DEFAULT_TIMEOUT_SECONDS))
 
 
-def _retries() -> urllib3.Retry:
-    # A silent URL is not asked again: that would only multiply the wait.
-    return urllib3.Retry(
-        total=3,
-        connect=0,
-        read=False,
-        status_forcelist=(429, 500, 502, 503, 504),
-        backoff_factor=0.5,
-    )
+class RetryingSession(requests.Session):
+    """A session whose GET requests time out, and are retried after a temporary server error."""
 
-
-class _Session(requests.Session):
     def __init__(self) -> None:
         super().__init__()
+        # A request that timed out is not retried, because that would multiply the wait.
+        retries = urllib3.Retry(
+            total=3,
+            connect=0,
+            read=False,
+            status_forcelist=(429, 500, 502, 503, 504),
+            backoff_factor=0.5,
+        )
         for scheme in ("http://", "https://"):
-            self.mount(scheme, HTTPAdapter(max_retries=_retries()))
+            self.mount(scheme, HTTPAdapter(max_retries=retries))
 
-    def get(self, url: Any, *arguments: Any, **settings: Any) -> requests.Response:
+    def get(self, url: Any, *args: Any, **kwargs: Any) -> requests.Response:
         seconds = timeout_seconds()
         try:
-            return super().get(url, *arguments, **settings, timeout=seconds)
+            return super().get(url, *args, **kwargs, timeout=seconds)
         except requests.Timeout as error:
             raise NoAnswerError(
-                f"timed out after {seconds:g} s waiting for {url} ({TIMEOUT_VARIABLE} sets this)"
+                f"timed out after {seconds:g} s waiting for {url} "
+                f"(set {TIMEOUT_VARIABLE} to wait longer)"
             ) from error
         except requests.exceptions.RetryError as error:
             raise NoAnswerError(f"the server keeps answering {url} with an error") from error
         except requests.ConnectionError as error:
-            # Of its own kind, so that the client tries a dropped connection once more.
-            raise requests.ConnectionError(f"no connection to {url}, or it timed out") from error
+            # The type stays the same, because the `openml` client retries a ConnectionError.
+            raise requests.ConnectionError(
+                f"the connection to {url} failed or timed out"
+            ) from error
 
 
-@contextmanager
-def patient_http() -> Iterator[None]:
-    """While it lasts, the client's ARFF, XML and Parquet downloads retry and time out."""
-    plain_minio = minio.Minio
-
-    def patient_minio(*arguments: Any, http_client: Any = None, **settings: Any) -> minio.Minio:
-        pool = http_client or urllib3.PoolManager()
-        pool.connection_pool_kw.update(timeout=timeout_seconds(), retries=_retries())
-        return plain_minio(*arguments, **{**settings, "http_client": pool})
-
-    with mock.patch("requests.Session", _Session), mock.patch("minio.Minio", patient_minio):
-        yield
+def download(url: str) -> bytes:
+    """Return the content at a URL, or raise an error if the status is an HTTP error."""
+    with RetryingSession() as session:
+        response = session.get(url)
+    response.raise_for_status()
+    return response.content
 
 
-def answers(server: str, seconds: float) -> bool:
-    """Whether anything at all answers there."""
+def is_reachable(server: str, seconds: float) -> bool:
+    """Return whether the server responds in time. An HTTP error counts as a response."""
     try:
         requests.get(server, timeout=min(seconds, timeout_seconds()), stream=True).close()
     except requests.RequestException:
