@@ -1,1 +1,5 @@
-"""Users' own tables: from a file to cells, to named columns, to typed columns, to a task."""
+"""Loads a task from the user's own data file.
+
+`source` runs the steps in order: `formats` reads the cells, `layout` finds the header and the data
+rows, `columns` infers each column's type, and `target` infers the problem type.
+"""

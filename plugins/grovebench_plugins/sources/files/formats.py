@@ -1,4 +1,4 @@
-"""Reads a file's cells, and nothing of what they mean."""
+"""Reads the cells of a CSV, Excel, Parquet or ARFF file, without interpreting them."""
 
 import csv
 import gzip
@@ -19,69 +19,78 @@ import python_calamine
 from pyarrow import parquet
 
 from grovebench import InputError
+from grovebench_plugins.sources.files.config import FileConfig
 from grovebench_plugins.sources.files.separator import guess_separator
-from grovebench_plugins.sources.files.settings import Settings
 from grovebench_plugins.sources.tables import parse_arff
 
 SIZE_LIMIT = 2 * 2**30
-_ROWS_AT_ONCE = 5000
+_ROWS_PER_BATCH = 5000
 _LINE = re.compile(r".*\n|.+")
-_LONGEST_CELL = 2**26
-_OTHER_FORMATS = (".zip", ".bz2", ".xz", ".xls", ".ods", ".json")
+_MAX_CELL_CHARACTERS = 2**26
+_UNSUPPORTED_SUFFIXES = (".zip", ".bz2", ".xz", ".xls", ".ods", ".json")
 _QUOTE_CHARACTERS = {"double": '"', "single": "'", "none": None}
-_UNREADABLE = (
-    *(OSError, EOFError, ValueError, LookupError, zlib.error, zipfile.BadZipFile),
-    *(arff.ArffException, pa.ArrowException, python_calamine.CalamineError),
+_READ_ERRORS = (
+    OSError,
+    EOFError,
+    ValueError,
+    LookupError,
+    zlib.error,
+    zipfile.BadZipFile,
+    arff.ArffException,
+    pa.ArrowException,
+    python_calamine.CalamineError,
 )
 
 
 @dataclass(frozen=True)
 class Cells:
-    """A file's content.
+    """The cells of a file.
 
     Attributes:
-        named: The format names and types its columns. Otherwise every cell is text, any header is
-            among the rows, and a null stands for a cell that its row lacks.
-        separator: Of a text table.
+        has_schema: Whether the format gives the columns' names and types. If it does not, every
+            cell is text, any header is one of the rows, and short rows are padded with nulls.
+        separator: The separator of a text table. It is empty for the other formats.
     """
 
     table: pa.Table
-    named: bool = False
+    has_schema: bool = False
     separator: str = ""
 
 
-def read_cells(path: Path, settings: Settings) -> Cells:
+def read_cells(path: Path, config: FileConfig) -> Cells:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     try:
         if suffix in (".parquet", ".pq"):
-            return _parquet(path)
+            return _read_parquet(path)
         if suffix in (".xlsx", ".xlsm"):
-            return _workbook(path, settings.sheet)
-        if suffix in _OTHER_FORMATS:
+            return _read_workbook(path, config.sheet)
+        if suffix in _UNSUPPORTED_SUFFIXES:
             raise InputError(
                 f"a {suffix} file cannot be read; unpack it, or save it as CSV or xlsx"
             )
-        text = _text(path, settings.encoding)
+        text = _read_text(path, config.encoding)
         if suffix == ".arff":
-            return Cells(pa.Table.from_pandas(parse_arff(text.splitlines())), named=True)
-        return _delimited(text, settings)
+            return Cells(pa.Table.from_pandas(parse_arff(text.splitlines())), has_schema=True)
+        return _parse_delimited(text, config)
     except InputError:
         raise
-    except _UNREADABLE as error:
+    except _READ_ERRORS as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise InputError(f"it cannot be read: {cause}") from error
+        raise InputError(f"the file cannot be read: {cause}") from error
 
 
-def _hold_to_limit(size: int) -> None:
+def _check_size(size: int) -> None:
     if size > SIZE_LIMIT:
-        raise InputError(f"it holds more than the limit of {SIZE_LIMIT / 2**30:g} GiB, unpacked")
+        raise InputError(
+            f"the unpacked data takes more than the limit of {SIZE_LIMIT / 2**30:g} GiB"
+        )
 
 
-def _text(path: Path, encoding: str | None) -> str:
-    _hold_to_limit(path.stat().st_size)
+def _read_text(path: Path, encoding: str | None) -> str:
+    _check_size(path.stat().st_size)
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         if isinstance(file, gzip.GzipFile):
-            _hold_to_limit(file.seek(SIZE_LIMIT + 1))  # unpacks, but holds nothing
+            _check_size(file.seek(SIZE_LIMIT + 1))  # measures the size without storing the data
             file.seek(0)
         content = file.read()
     text = _decode(content) if encoding is None else content.decode(encoding)
@@ -101,18 +110,20 @@ def _decode(content: bytes) -> str:
         preemptive_behaviour=False,
     ).best()
     if match is None:
-        raise InputError("it is not UTF-8, UTF-16 or Windows-1252 text; give its --encoding")
+        raise InputError("the file is not UTF-8, UTF-16 or Windows-1252 text; give its --encoding")
     return str(match)
 
 
-def _delimited(text: str, settings: Settings) -> Cells:
+def _parse_delimited(text: str, config: FileConfig) -> Cells:
     if not text.strip():
-        raise InputError("it is empty")
+        raise InputError("the file is empty")
     if text.count("\0") > len(text) / 4:
-        raise InputError("it seems to be UTF-16 with no mark; give --encoding utf-16-le")
-    quote_character = _QUOTE_CHARACTERS[settings.quote or "double"]
-    separator = settings.separator or guess_separator(text, quote_character)
-    csv.field_size_limit(_LONGEST_CELL)
+        raise InputError(
+            "the file seems to be UTF-16 with no byte-order mark; give --encoding utf-16-le"
+        )
+    quote_character = _QUOTE_CHARACTERS[config.quote or "double"]
+    separator = config.separator or guess_separator(text, quote_character)
+    csv.field_size_limit(_MAX_CELL_CHARACTERS)
     # Unlike faster readers, `csv` keeps rows of any length, such as titles and damaged rows.
     rows = csv.reader(
         (line[0] for line in _LINE.finditer(text)),
@@ -123,74 +134,82 @@ def _delimited(text: str, settings: Settings) -> Cells:
         strict=True,
     )
     try:
-        table = _as_table(rows)
+        table = _rows_to_table(rows)
     except csv.Error as error:
         raise InputError(
             f"there is a stray quote at or above line {rows.line_num}; "
-            "if quotes are only text here, give --quote none"
+            "if quotes are ordinary characters in this file, give --quote none"
         ) from error
-    # Prose has commas and line breaks. Other separators in such a cell are those of lost rows.
-    if settings.quote is None and separator != "," and rows.line_num > len(table):
-        _refuse_swallowed_rows(table, separator)
+    # Quoted prose often has both commas and line breaks, so this check skips comma-separated files.
+    if config.quote is None and separator != "," and rows.line_num > len(table):
+        _reject_merged_rows(table, separator)
     return Cells(table, separator=separator)
 
 
-def _refuse_swallowed_rows(table: pa.Table, separator: str) -> None:
+def _reject_merged_rows(table: pa.Table, separator: str) -> None:
+    """Raise an error if a stray quote seems to have merged several rows into one cell."""
     for column in table.columns:
-        holds_a_row = pc.greater_equal(pc.count_substring(column, separator), table.num_columns - 1)
-        at = pc.index(pc.and_(holds_a_row, pc.match_substring(column, "\n")), True).as_py()
-        if at >= 0:
+        n_separators = pc.count_substring(column, separator)
+        contains_row = pc.greater_equal(n_separators, table.num_columns - 1)
+        row = pc.index(pc.and_(contains_row, pc.match_substring(column, "\n")), True).as_py()
+        if row >= 0:
             raise InputError(
-                f"a quote in row {at + 1} takes in the lines below; give --quote none if quotes "
-                "are only text here, or --quote double if that is meant"
+                f"a quote in row {row + 1} encloses the lines below it; give --quote none if "
+                "quotes are ordinary characters in this file, or --quote double if the cell does "
+                "span several lines"
             )
 
 
-def _as_table(rows: Iterator[Sequence[str]]) -> pa.Table:
+def _rows_to_table(rows: Iterator[Sequence[str]]) -> pa.Table:
     parts = []
-    while batch := list(islice(rows, _ROWS_AT_ONCE)):
-        # The first column is there even if every row is empty, so that none is lost.
+    while batch := list(islice(rows, _ROWS_PER_BATCH)):
+        # A batch of empty rows still gets one column, so that row numbers stay correct.
         columns = list(zip_longest(*batch)) or [(None,) * len(batch)]
-        parts.append(pa.table({str(at): pa.array(c, pa.string()) for at, c in enumerate(columns)}))
+        arrays = {str(index): pa.array(cells, pa.string()) for index, cells in enumerate(columns)}
+        parts.append(pa.table(arrays))
     return pa.concat_tables(parts, promote_options="default")
 
 
-def _parquet(path: Path) -> Cells:
+def _read_parquet(path: Path) -> Cells:
     with parquet.ParquetFile(path) as file:
-        _hold_to_limit(8 * file.metadata.num_rows * file.metadata.num_columns)
+        _check_size(8 * file.metadata.num_rows * file.metadata.num_columns)
         table = file.read()
-    # pandas' unnamed index, which it stores after a filter or a shuffle.
-    hidden = [name for name in table.column_names if name.startswith("__index_level_")]
-    # Parquet itself keeps the categorical type only for text.
-    for described in (table.schema.pandas_metadata or {}).get("columns", ()):
-        if (
-            described["pandas_type"] == "categorical"
-            and (name := described["field_name"]) not in hidden
-        ):
-            at = table.column_names.index(name)
-            table = table.set_column(at, name, table[name].dictionary_encode())
-    return Cells(table.drop_columns(hidden), named=True)
+    # pandas stores an unnamed index as a column after a filter or a shuffle.
+    index_columns = [name for name in table.column_names if name.startswith("__index_level_")]
+    # Parquet keeps the categorical type only for text, so restore it from pandas' metadata.
+    for metadata in (table.schema.pandas_metadata or {}).get("columns", ()):
+        if metadata["pandas_type"] != "categorical":
+            continue
+        name = metadata["field_name"]
+        if name not in index_columns:
+            position = table.column_names.index(name)
+            table = table.set_column(position, name, table[name].dictionary_encode())
+    return Cells(table.drop_columns(index_columns), has_schema=True)
 
 
-def _workbook(path: Path, wanted: str | None) -> Cells:
+def _read_workbook(path: Path, sheet_name: str | None) -> Cells:
     with zipfile.ZipFile(path) as archive:
-        _hold_to_limit(sum(part.file_size for part in archive.infolist()))
+        _check_size(sum(part.file_size for part in archive.infolist()))
     with python_calamine.CalamineWorkbook.from_path(path) as book:
         sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
-        filled = [name for name, sheet in sheets.items() if sheet.height]
-        chosen = [name for name in filled if wanted is None or name.casefold() == wanted.casefold()]
-        if wanted is not None and not chosen:
-            raise InputError.unknown("sheet", wanted, filled)
+        non_empty = [name for name, sheet in sheets.items() if sheet.height]
+        chosen = non_empty
+        if sheet_name is not None:
+            chosen = [name for name in non_empty if name.casefold() == sheet_name.casefold()]
+            if not chosen:
+                raise InputError.unknown("sheet", sheet_name, non_empty)
         if not chosen:
-            raise InputError("it is empty")
+            raise InputError("the file is empty")
         if len(chosen) > 1:
-            raise InputError(f"it has the sheets {', '.join(chosen)}; choose one with --sheet")
+            raise InputError(
+                f"the file has the sheets {', '.join(chosen)}; choose one with --sheet"
+            )
         rows = sheets[chosen[0]].to_python(skip_empty_area=False)
-    return Cells(_as_table(list(map(_cell_text, row)) for row in rows))
+    return Cells(_rows_to_table(list(map(_cell_to_text, row)) for row in rows))
 
 
-def _cell_text(cell: object) -> str:
+def _cell_to_text(cell: object) -> str:
     if not isinstance(cell, float):
         return str(cell)
-    # A fourth decimal, so that the number 1.234 cannot be taken for a thousand and more.
+    # Write 1.234 as 1.2340, so that its point cannot be mistaken for a thousands separator.
     return re.sub(r"\.\d{3}$", r"\g<0>0", str(cell).removesuffix(".0"))

@@ -1,4 +1,4 @@
-"""Finds the header and the rows of data among a file's cells."""
+"""Finds the header and the data rows among a file's cells."""
 
 import re
 import unicodedata
@@ -12,199 +12,238 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from grovebench import InputError
+from grovebench_plugins.sources.files.config import FileConfig
 from grovebench_plugins.sources.files.formats import Cells
-from grovebench_plugins.sources.files.settings import Settings
 from grovebench_plugins.sources.files.text import MISSING, MISSING_AMONG_NUMBERS
 
-_TOP_ROWS = 200
+_HEADER_SEARCH_ROWS = 200
 _POSITION = re.compile(r"-?\d+")
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """Named columns. `rows` holds each row's number in the file, from 1, for messages."""
+class RawTable:
+    """A file's data rows as named columns, before their types are inferred.
+
+    Attributes:
+        row_numbers: Each row's number in the file, counted from 1, for error messages.
+        layout_notes: What was unusual about the layout, such as "no header", for the summary.
+    """
 
     columns: dict[str, pa.ChunkedArray]
-    rows: NDArray[np.int64]
-    remark: str = ""
+    row_numbers: NDArray[np.int64]
+    layout_notes: Sequence[str] = ()
 
-    def find(self, wanted: str) -> str:
-        """A column by its name, in any letter case, or by its position from 0."""
+    def find_column(self, name_or_position: str) -> str:
+        """Return a column's exact name, given its name in any letter case or its position."""
+        if name_or_position in self.columns:
+            return name_or_position
         names = list(self.columns)
-        for matches in ([n for n in names if n == wanted], _alike(names, wanted)):
-            if len(matches) == 1:
-                return matches[0]
-            if matches:
-                raise InputError(f"{wanted!r} could be {' or '.join(map(repr, matches))}")
-        if not _POSITION.fullmatch(wanted):
-            raise InputError.unknown("column", wanted, names)
-        if not -len(names) <= int(wanted) < len(names):
-            raise InputError(f"it has no column {wanted}: they count from 0 to {len(names) - 1}")
-        return names[int(wanted)]
-
-    def only(self, kept: NDArray[np.bool_]) -> "Sheet":
-        columns = {name: column.filter(kept) for name, column in self.columns.items()}
-        return Sheet(columns, self.rows[kept], self.remark)
-
-
-def lay_out(cells: Cells, settings: Settings) -> Sheet:
-    table = cells.table
-    if cells.named:
-        columns = _by_name(table.column_names, table.columns)
-        return _with_rows(Sheet(columns, np.arange(1, len(table) + 1)))
-    columns_as_read = [pc.utf8_trim_whitespace(column) for column in table.columns]
-    n_top = max(_TOP_ROWS, settings.header_row or 0)
-    heads = (column[:n_top].fill_null("").to_pylist() for column in columns_as_read)
-    top = [list(row) for row in zip(*heads, strict=True)]
-    start, has_header = _find_start(top, settings)
-    first = start + has_header
-    body = [column[first:] for column in columns_as_read]
-    filled = np.array([pc.not_equal(column, "").fill_null(False).to_numpy() for column in body])
-    is_data = np.asarray(filled.any(axis=0))
-    rows = np.arange(first + 1, len(table) + 1)
-    header = top[start] if has_header else [""] * len(body)
-    width = sum(column[start].is_valid for column in columns_as_read)
-    needed = max((at + 1 for at, cell in enumerate(top[start]) if cell), default=0)
-    if has_header and _has_row_names(body, filled, width):
-        body, filled = body[1:], filled[1:]
-        header = header[:-1]
-    _check_widths(body, filled, rows, range(needed, width + 1), start)
-
-    used = [at for at, name in enumerate(header) if name or filled[at].any()]
-    columns = _by_name([header[at] or f"column {at}" for at in used], [body[at] for at in used])
-    remark = "no header" if not has_header else f"the header in row {start + 1}" * bool(start)
-    if cells.separator not in ("", ","):
-        remark = ", ".join(filter(None, [f"separated by {cells.separator!r}", remark]))
-    sheet = _with_rows(Sheet(columns, rows, remark).only(is_data))
-    _refuse_totals(sheet)
-    return sheet
-
-
-def _find_start(top: list[list[str]], settings: Settings) -> tuple[int, bool]:
-    """The position of the table's first row, below any title, and whether it is a header."""
-    if settings.header_row:
-        if settings.header_row > len(top):
-            raise InputError(f"--header-row is {settings.header_row}, but it has {len(top)} rows")
-        return settings.header_row - 1, True
-    widths = [sum(map(bool, row)) for row in top]
-    if not any(widths):
-        raise InputError("it is empty")
-    if max(widths) == 1:
-        raise InputError("it seems to have one column; if it has more, give --separator")
-    wide = [at for at, width in enumerate(widths) if width > max(widths) / 2]
-    if settings.header_row == 0:
-        return next(at for at, width in enumerate(widths) if width > 1), False
-    name = None if _POSITION.fullmatch(settings.target or "") else settings.target
-    if name is not None:
-        naming = [at for at in wide if _alike(top[at], name)]
-        if naming and _is_header(top, naming[0], settings) is not False:
-            return naming[0], True
-    start = wide[0]
-    verdict = _is_header(top, start, settings)
-    if name is not None:
-        if verdict is False:
+        matches = _matching_names(names, name_or_position)
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise InputError(f"{name_or_position!r} could be {' or '.join(map(repr, matches))}")
+        if not _POSITION.fullmatch(name_or_position):
+            raise InputError.unknown("column", name_or_position, names)
+        position = int(name_or_position)
+        if not -len(names) <= position < len(names):
             raise InputError(
-                f"it seems to have no header, so no column {name!r}; give --target a "
-                "position, from 0, or give --header-row"
+                f"there is no column {position}: positions count from 0 to {len(names) - 1}"
             )
-    elif verdict is None and settings.target is not None:
+        return names[position]
+
+    def filter_rows(self, mask: NDArray[np.bool_]) -> "RawTable":
+        columns = {name: column.filter(mask) for name, column in self.columns.items()}
+        return RawTable(columns, self.row_numbers[mask], self.layout_notes)
+
+
+def extract_table(cells: Cells, config: FileConfig) -> RawTable:
+    """Name the columns, and remove titles, empty rows, empty columns and R's row names."""
+    n_rows = len(cells.table)
+    if cells.has_schema:
+        columns = _name_columns(cells.table.column_names, cells.table.columns)
+        table = RawTable(columns, np.arange(1, n_rows + 1))
+        _reject_empty_table(table)
+        return table
+    trimmed = [pc.utf8_trim_whitespace(column) for column in cells.table.columns]
+    n_top_rows = max(_HEADER_SEARCH_ROWS, config.header_row or 0)
+    top_columns = (column[:n_top_rows].fill_null("").to_pylist() for column in trimmed)
+    top_rows = [list(row) for row in zip(*top_columns, strict=True)]
+    start, has_header = _find_start(top_rows, config)
+    first_data_row = start + 1 if has_header else start
+    body = [column[first_data_row:] for column in trimmed]
+    # Its shape is (columns, rows).
+    is_filled = np.array([pc.not_equal(column, "").fill_null(False).to_numpy() for column in body])
+    is_data_row = np.asarray(is_filled.any(axis=0))
+    row_numbers = np.arange(first_data_row + 1, n_rows + 1)
+    header = top_rows[start] if has_header else [""] * len(body)
+    # A row may omit the cells that are empty at the end of the table's first row.
+    max_width = sum(column[start].is_valid for column in trimmed)
+    min_width = max((index + 1 for index, cell in enumerate(top_rows[start]) if cell), default=0)
+    if has_header and _has_row_names(body, is_filled, max_width):
+        body, is_filled = body[1:], is_filled[1:]
+        header = header[:-1]
+    _reject_ragged_rows(body, is_filled, row_numbers, min_width, max_width, start)
+
+    used = [index for index, name in enumerate(header) if name or is_filled[index].any()]
+    names = [header[index] or f"column {index}" for index in used]
+    columns = _name_columns(names, [body[index] for index in used])
+    notes = _layout_notes(cells.separator, start, has_header)
+    table = RawTable(columns, row_numbers, notes).filter_rows(is_data_row)
+    _reject_empty_table(table)
+    _reject_totals_row(table)
+    return table
+
+
+def _layout_notes(separator: str, start: int, has_header: bool) -> list[str]:
+    notes = []
+    if separator not in ("", ","):
+        notes.append(f"separated by {separator!r}")
+    if not has_header:
+        notes.append("no header")
+    elif start > 0:
+        notes.append(f"the header in row {start + 1}")
+    return notes
+
+
+def _find_start(rows: list[list[str]], config: FileConfig) -> tuple[int, bool]:
+    """Return the index of the table's first row, below any title, and whether it is a header."""
+    if config.header_row:
+        if config.header_row > len(rows):
+            raise InputError(
+                f"--header-row is {config.header_row}, but the file has {len(rows)} rows"
+            )
+        return config.header_row - 1, True
+    widths = [sum(map(bool, row)) for row in rows]
+    if not any(widths):
+        raise InputError("the file is empty")
+    if max(widths) == 1:
+        raise InputError("the file seems to have one column; if it has more, give --separator")
+    if config.header_row == 0:
+        return next(index for index, width in enumerate(widths) if width > 1), False
+    wide_rows = [index for index, width in enumerate(widths) if width > max(widths) / 2]
+    target_name = None if _POSITION.fullmatch(config.target or "") else config.target
+    if target_name is not None:
+        with_target = [index for index in wide_rows if _matching_names(rows[index], target_name)]
+        if with_target and _is_header(rows, with_target[0], config) is not False:
+            return with_target[0], True
+    start = wide_rows[0]
+    is_header = _is_header(rows, start, config)
+    if target_name is not None:
+        if is_header is False:
+            raise InputError(
+                f"the file seems to have no header, so it has no column {target_name!r}; give "
+                "--target a position counted from 0, or give --header-row"
+            )
+    elif is_header is None and config.target is not None:
         raise InputError(
             f"row {start + 1} could be a header or data; give --header-row {start + 1}, "
-            "or --header-row 0 if it has none"
+            "or --header-row 0 if the file has no header"
         )
-    elif verdict is False:  # a first row with many empty cells is still data
-        start = next(at for at in range(start + 1) if at == start or _has_number(top[at]))
-    return start, verdict is not False
+    elif is_header is False:  # an earlier row with many empty cells is data too
+        start = next((index for index in range(start) if _looks_like_data(rows[index])), start)
+    return start, is_header is not False
 
 
-def _is_header(top: list[list[str]], at_row: int, settings: Settings) -> bool | None:
-    """None if nothing tells."""
-    row, *below = top[at_row:]
-    blanks = {*MISSING, *MISSING_AMONG_NUMBERS, *map(str.lower, settings.missing)}
+def _is_header(rows: list[list[str]], row_index: int, config: FileConfig) -> bool | None:
+    """Compare a row with the rows below it. Return None if it could be a header or data."""
+    row, *rows_below = rows[row_index:]
+    missing = {*MISSING, *MISSING_AMONG_NUMBERS, *map(str.lower, config.missing)}
     names = [cell for cell in row if cell]
-    if names == [str(at) for at in range(len(names))]:  # as pandas names them
+    if names == [str(index) for index in range(len(names))]:  # pandas' default column names
         return True
-    over_numbers, recurs = [], []
-    for at, cell in enumerate(row):
-        values = [other[at] for other in below if other[at].lower() not in blanks]
-        if values and cell.lower() not in blanks:
+    cells_above_numbers, recurs_below = [], []
+    for index, cell in enumerate(row):
+        values = [other[index] for other in rows_below if other[index].lower() not in missing]
+        if values and cell.lower() not in missing:
             if sum(map(_is_number, values)) > len(values) / 2:
-                over_numbers.append(cell)
+                cells_above_numbers.append(cell)
             else:
-                recurs.append(cell in values)
-    if over_numbers:
-        if not all(map(_is_number, over_numbers)):
+                recurs_below.append(cell in values)
+    if cells_above_numbers:
+        if not all(map(_is_number, cells_above_numbers)):
             return True
-        # Names such as years over numbers look like data, unless the text beside them is new.
-        return None if recurs and not any(recurs) else False
-    return False if recurs and all(recurs) else None
+        # The numbers could still be names, such as years, if none of the row's text recurs below.
+        return None if recurs_below and not any(recurs_below) else False
+    return False if recurs_below and all(recurs_below) else None
 
 
-def _has_row_names(body: Sequence[pa.ChunkedArray], filled: NDArray[np.bool_], width: int) -> bool:
-    """R writes them, with no cell of the header above."""
-    is_data = filled.any(axis=0)
+def _has_row_names(
+    body: Sequence[pa.ChunkedArray], is_filled: NDArray[np.bool_], header_width: int
+) -> bool:
+    """Detect R's row names: a first column of unique values that has no cell in the header."""
+    is_data_row = is_filled.any(axis=0)
     return bool(
-        len(body) == width + 1
-        and filled[-1].any()
-        and body[-1].is_valid().to_numpy()[is_data].all()
-        and len(body[0].filter(is_data).unique()) == np.count_nonzero(is_data) > 1
+        len(body) == header_width + 1
+        and is_filled[-1].any()
+        and body[-1].is_valid().to_numpy()[is_data_row].all()
+        and len(body[0].filter(is_data_row).unique()) == np.count_nonzero(is_data_row) > 1
     )
 
 
-def _check_widths(
+def _reject_ragged_rows(
     body: Sequence[pa.ChunkedArray],
-    filled: NDArray[np.bool_],
-    rows: NDArray[np.int64],
-    allowed: range,
+    is_filled: NDArray[np.bool_],
+    row_numbers: NDArray[np.int64],
+    min_width: int,
+    max_width: int,
     start: int,
 ) -> None:
-    """A row of another length has lost cells, or has them under the wrong names."""
-    width = allowed[-1]
-    lengths = np.sum([column.is_valid().to_numpy() for column in body], axis=0)
-    wrong = filled[width:].any(axis=0) | ((lengths < allowed.start) & filled.any(axis=0))
-    for row, length in zip(rows[wrong], lengths[wrong], strict=True):
+    """Raise an error for a row that is too short or too long, since its cells may be shifted."""
+    widths = np.sum([column.is_valid().to_numpy() for column in body], axis=0)
+    is_too_long = is_filled[max_width:].any(axis=0)
+    is_too_short = (widths < min_width) & is_filled.any(axis=0)
+    is_ragged = is_too_long | is_too_short
+    if is_ragged.any():
+        first = is_ragged.argmax()
         raise InputError(
-            f"row {row} has {length} cells, and row {start + 1} has {width}; mend or remove it, "
-            "or give the right --separator or --header-row"
+            f"row {row_numbers[first]} has {widths[first]} cells, and row {start + 1} has "
+            f"{max_width}; correct or remove the row, or give the right --separator or --header-row"
         )
 
 
-def _refuse_totals(sheet: Sheet) -> None:
-    for column in sheet.columns.values():
-        last = column[-1].as_py() or ""
-        if _TOTAL.fullmatch(last) and pc.sum(pc.equal(column, last)).as_py() == 1:
-            raise InputError(f"row {sheet.rows[-1]} says {last!r}, and is not data; remove it")
+def _reject_totals_row(table: RawTable) -> None:
+    for column in table.columns.values():
+        last_cell = column[-1].as_py() or ""
+        if _TOTAL.fullmatch(last_cell) and pc.sum(pc.equal(column, last_cell)).as_py() == 1:
+            raise InputError(
+                f"row {table.row_numbers[-1]} says {last_cell!r}, so it holds totals and not "
+                "data; remove it"
+            )
 
 
-def _with_rows(sheet: Sheet) -> Sheet:
-    if not len(sheet.rows):
-        raise InputError("it has no rows of data")
-    return sheet
+def _reject_empty_table(table: RawTable) -> None:
+    if len(table.row_numbers) == 0:
+        raise InputError("the file has no rows of data")
 
 
-def _by_name(
+def _name_columns(
     names: Iterable[str], columns: Iterable[pa.ChunkedArray]
 ) -> dict[str, pa.ChunkedArray]:
-    tidy = [" ".join(unicodedata.normalize("NFKC", name).split()) for name in names]
-    for name, count in Counter(tidy).items():
+    """Pair columns with their normalized names, which must be unique."""
+    normalized = [" ".join(unicodedata.normalize("NFKC", name).split()) for name in names]
+    for name, count in Counter(normalized).items():
         if count > 1:
             raise InputError(f"{count} columns are named {name!r}; rename them")
-    return dict(zip(tidy, columns, strict=True))
+    return dict(zip(normalized, columns, strict=True))
 
 
-def _alike(names: Iterable[str], wanted: str) -> list[str]:
-    def key(name: str) -> list[str]:
+def _matching_names(names: Iterable[str], wanted: str) -> list[str]:
+    """Return the names that equal `wanted` apart from letter case, spacing and underscores."""
+
+    def words(name: str) -> list[str]:
         return unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()
 
-    sought = key(wanted)
-    return [name for name in names if name and key(name) == sought]
+    wanted_words = words(wanted)
+    return [name for name in names if name and words(name) == wanted_words]
 
 
 def _is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def _has_number(row: list[str]) -> bool:
+def _looks_like_data(row: list[str]) -> bool:
+    """Tell data from a title: a data row has several cells, and at least one is a number."""
     return sum(map(bool, row)) > 1 and any(map(_is_number, row))

@@ -13,7 +13,7 @@ _SAMPLE_ROWS = 2000
 _MAX_TITLE_ROWS = 20
 _QUOTED_CELL = r"(?<![^,|;\t\n]) *+{q}[^{q}]*+(?:{q}{q}[^{q}]*+)*+{q}(?![^,|;\t\n])"
 _QUOTED_CELL_PLACEHOLDER = "\0"
-_CELL_WITH_DECIMAL_COMMA = re.compile(r"(?<![^|;\t])([^,|;\t]*\d),(\d[^,|;\t]*)(?![^|;\t])")
+_CELL_WITH_COMMAS_IN_NUMBERS = re.compile(r"(?<![^|;\t])[^,|;\t]*+(?:(?<=\d),\d[^,|;\t]*+)++(?!,)")
 
 
 def guess_separator(text: str, quote_character: str | None) -> str:
@@ -21,27 +21,27 @@ def guess_separator(text: str, quote_character: str | None) -> str:
     sample = text[:_SAMPLE_CHARACTERS]
     if quote_character is not None:
         sample = re.sub(_QUOTED_CELL.format(q=quote_character), _QUOTED_CELL_PLACEHOLDER, sample)
-    lines = [line for line in sample.split("\n") if line.strip(_SEPARATORS + " ")]
-    rows = [_hide_decimal_commas(line) for line in lines[:_SAMPLE_ROWS]]
+    rows = [line for line in sample.split("\n") if line.strip(" ")][:_SAMPLE_ROWS]
+    rows = _hide_commas_in_numbers(rows)
     return max(_SEPARATORS, key=lambda separator: _score(separator, rows))
 
 
-def _hide_decimal_commas(row: str) -> str:
-    """Replace the commas in a row such as `1,5;2,5`, where they are not separators."""
-    if re.search(r"[|;\t]", row):
-        return _CELL_WITH_DECIMAL_COMMA.sub(r"\1.\2", row)
-    return row
+def _hide_commas_in_numbers(rows: list[str]) -> list[str]:
+    """Remove the commas from rows such as `1,5;2,5`, unless only a few rows look like that."""
+    cleaned = []
+    for row in rows:
+        if re.search(r"[|;\t]", row):
+            row = _CELL_WITH_COMMAS_IN_NUMBERS.sub(lambda cell: cell[0].replace(",", ""), row)
+        cleaned.append(row)
+    n_changed = sum(new != old for new, old in zip(cleaned, rows, strict=True))
+    n_with_comma = sum("," in row for row in rows)
+    return cleaned if n_changed > n_with_comma / 4 else rows
 
 
 def _score(separator: str, rows: list[str]) -> tuple[int, bool, int, int]:
     """Rate a separator. Each item of the result breaks a tie in the items before it."""
     body = rows[min(_MAX_TITLE_ROWS, len(rows) // 2) :]
-    rows_by_width: Counter[int] = Counter()
-    for row in body:
-        # Empty cells at the end may be padding, so such a row fits several widths.
-        min_width = row.rstrip(separator + " ").count(separator) + 1
-        max_width = row.count(separator) + 1
-        rows_by_width.update(range(max(2, min_width), max_width + 1))
+    rows_by_width = Counter(width for row in body for width in _possible_widths(row, separator))
     n_consistent_rows, width = max(
         ((n_rows, width) for width, n_rows in rows_by_width.items()), default=(0, 1)
     )
@@ -49,5 +49,12 @@ def _score(separator: str, rows: list[str]) -> tuple[int, bool, int, int]:
         separator + _QUOTED_CELL_PLACEHOLDER in row or _QUOTED_CELL_PLACEHOLDER + separator in row
         for row in body
     )
-    n_rows_including_header = sum(separator in row for row in rows)
-    return n_consistent_rows, borders_quoted_cell, width, n_rows_including_header
+    n_including_header = sum(width in _possible_widths(row, separator) for row in rows)
+    return n_consistent_rows, borders_quoted_cell, width, n_including_header
+
+
+def _possible_widths(row: str, separator: str) -> range:
+    """Return the numbers of cells, from 2 up, that a row can have if its end may be padding."""
+    min_width = row.rstrip(separator + " ").count(separator) + 1
+    max_width = row.count(separator) + 1
+    return range(max(2, min_width), max_width + 1)

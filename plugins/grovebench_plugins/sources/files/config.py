@@ -1,11 +1,13 @@
-"""What the user has said about a table."""
+"""The options that describe a data file and its task."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class FileConfig:
+    """The user's options for one file, as in docs/tables.md. None means "not given"."""
+
     file: str
     target: str | None = None
     problem: str | None = None
