@@ -1,9 +1,10 @@
-"""A table as people save it gives the task that the clean file gives, or says what is unclear."""
+"""However a table is saved, it gives the same task, or an error that says what is unclear."""
 
 import csv
 import gzip
 import io
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import pytest
 from grovebench import InputError
 from grovebench.data.table import canonical_table
 from grovebench_plugins.sources.files import formats
+from grovebench_plugins.sources.files.separator import guess_separator
 from grovebench_plugins.sources.files.source import load_file
 
 
@@ -83,6 +85,7 @@ SAVED = {
     "decomposed.csv": lambda: text().replace("ü", "u\u0308", 2),
     "semicolons.csv": lambda: text(sep=";", decimal=","),
     "bars.csv": lambda: text(sep="|"),
+    "cr.csv": lambda: text(lineterminator="\r"),
     "crlf.csv": lambda: text(lineterminator="\r\n"),
     "mixed-ends.csv": lambda: text().replace("\n", "\r\n", 5),
     "quoted.csv": lambda: text(quoting=csv.QUOTE_ALL),
@@ -108,7 +111,7 @@ SAVED = {
     "month-first.csv": lambda: text(date_format="%m/%d/%y"),
     "dotted-dates.csv": lambda: text(date_format="%d.%m.%Y %H:%M"),
     "named-months.csv": lambda: text(date_format="%d %b %Y"),
-    "one-shout.csv": lambda: text().replace(",dear\n", ", DEAR.\n", 1),
+    "one-upper-case.csv": lambda: text().replace(",dear\n", ", DEAR.\n", 1),
     "any-case.csv": lambda: text(with_labels(str.upper, str.title, str.lower)),
     "no-target.csv": lambda: text() + "1,2,Oslo,2024-01-01,True,\n3,4,Bern,2024-01-01,True,NA\n",
     "packed.TSV.GZ": lambda: gzip.compress(text(sep="\t").encode()),
@@ -161,7 +164,7 @@ YEARS = "label,2023,2024\na,1,2\nb,3,4\na,5,6\n"
             {"date_order": "ymd"},
             1705708800,
         ),
-        ('x\tlabel\n"u\ta\nv\tb\n5"\ta\n', {}, "row 2 takes in.*--quote", {"quote": "none"}, '"u'),
+        ('x\tlabel\n"u\ta\nv\tb\n5"\ta\n', {}, "row 2 encloses.*--quote", {"quote": "none"}, '"u'),
         (YEARS, {"target": "0"}, "--header-row 1", {"header_row": 1}, 1),
         ("x  label\n1  a\n2  b\n", {}, "--separator", {"separator": " "}, 1),
         ("a,x\nb,y\n", {"target": "0"}, "--header-row 0", {"header_row": 0}, "x"),
@@ -203,8 +206,11 @@ def test_a_workbook_of_several_sheets_needs_one_named():
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("t.csv", "", "it is empty"),
+        ("t.csv", "", "the file is empty"),
         ("t.csv", "x,label\n", "no rows"),
+        ("t.csv", "label\nyes\nno\n", "seems to have one column"),
+        ("t.csv", 'label\n"yes, often"\n"no, never"\n', "seems to have one column"),
+        ("t.csv", "x,label\n1,a\n2,b\n".encode("utf-16-le"), "no byte-order mark"),
         ("t.csv", "x,x,label\n1,2,a\n", "2 columns are named 'x'"),
         ("t.csv", "x,lable\n1,a\n2,b\n", "unknown column 'label'; the nearest is 'lable'"),
         ("t.csv", "1,label\n2,b\n3,label\n", "seems to have no header"),
@@ -234,7 +240,27 @@ def test_the_size_limit_counts_unpacked_bytes(monkeypatch, name):
         load(SAVED[name](), name)
 
 
-def test_the_case_of_a_short_code_is_its_meaning():
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.parquet", "t.xlsx"])
+def test_a_small_file_that_unpacks_beyond_the_limit_is_refused(monkeypatch, name):
+    table = pd.DataFrame({"x": [100000] * 2000, "label": ["no", "yes"] * 1000})
+    content = {
+        "t.csv.gz": lambda: gzip.compress(text(table).encode()),
+        "t.parquet": table.to_parquet,
+        "t.xlsx": lambda: workbook([list(table), *table.to_numpy().tolist()]),
+    }[name]()
+    monkeypatch.setattr(formats, "SIZE_LIMIT", len(content) + 1)
+    with pytest.raises(InputError, match="more than the limit"):
+        load(content, name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("cell", ["5€", "™®©±°§¶", "coding: latin_1 é"])
+def test_text_that_is_not_prose_is_decoded_correctly(encoding, cell):
+    table = load(f"x;label\n{cell};no\nplain;yes\n".encode(encoding), categorical=["x"])
+    assert table.features["x"][0] == unicodedata.normalize("NFKC", cell)
+
+
+def test_a_short_code_keeps_its_letter_case():
     assert load("x,label\n1,a\n2,A\n3,b\n").classes == ("A", "a", "b")
     assert len(load("x,label\n1,Yes\n2,yes\n3,no\n", categorical=["label"]).classes) == 3
 
@@ -250,6 +276,54 @@ def test_any_table_survives_any_dialect(seed):
     separator, decimal = [(",", "."), (";", ","), ("\t", "."), ("\t", ",")][seed % 4]
     features = load(text(table, sep=separator, decimal=decimal)).features
     assert features.to_dict("list") == table.drop(columns="label").to_dict("list")
+
+
+def random_delimited_text(seed):
+    """Return a table as text, and its separator. The cells contain the other separators too."""
+    random = np.random.default_rng(seed)
+    separator = ",;\t|"[seed % 4]
+    decimal = "." if separator == "," else random.choice([".", ","])
+    words = ["so,", "it's", "well;", "'tis", '"no"', "a|b", "end.\n", "and", "then", "yes,"]
+    make_cell = [
+        lambda: f"{random.normal(0, 100):.2f}".replace(".", decimal),
+        lambda: random.choice(["", "7", "42"]),
+        lambda: random.choice(["Smith, John", "O'Neil, Jane"]),
+        lambda: " ".join(random.choice(words, random.integers(1, 12))),
+    ]
+    kinds = random.integers(len(make_cell), size=random.integers(1, 6))
+    rows = [[*(f"column {index}" for index in range(len(kinds))), "label"]]
+    for _ in range(random.integers(8, 40)):
+        rows.append([*(make_cell[kind]() for kind in kinds), random.choice(["no", "yes"])])
+    file = io.StringIO()
+    file.write(random.choice(["", "Sales, by region\n\n", "Export; 2024\n", "Q1 | Q2\n"]))
+    quoting = [csv.QUOTE_MINIMAL, csv.QUOTE_ALL][random.integers(2)]
+    line_end = random.choice(["\n", "\n\n", separator + "\n"])
+    for row in rows:
+        line = io.StringIO()
+        csv.writer(line, delimiter=separator, quoting=quoting).writerow(row)
+        file.write(line.getvalue().removesuffix("\r\n") + line_end)
+    return file.getvalue(), separator
+
+
+def test_the_separator_of_a_random_table_is_found():
+    for seed in range(400):
+        content, separator = random_delimited_text(seed)
+        assert guess_separator(content, '"') == separator, f"seed {seed}:\n{content}"
+
+
+@pytest.mark.parametrize(
+    ("content", "separator"),
+    [
+        ("name;label\nSmith, John;no\nDoe, Jane;yes\n", ";"),
+        ("1,234,567\tno\n7,654,321\tyes\n", "\t"),
+        ("1,5|2,5\n3,5|4,5\n", "|"),
+        ("x|name|label|\n1|Doe, Jane|no||\n2|Doe, John|yes\n3|Roe, Jane|no|\n", "|"),
+        ('"Doe, Jane",a;b;c;d,no\n"Doe, John",e;f;g;h,yes\n', ","),
+        ("review\tlabel\nok, but, slow\tno\nfast, cheap, and, good\tyes\nso, so, so\tno\n", "\t"),
+    ],
+)
+def test_another_separator_inside_every_row_is_not_chosen(content, separator):
+    assert guess_separator(content, '"') == separator
 
 
 @pytest.mark.parametrize("head", ["", "Report\nLen, cm;Width, cm;Price, eur\n"])

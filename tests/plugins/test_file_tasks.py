@@ -60,7 +60,7 @@ def test_the_problem_follows_from_the_target_unless_stated(table, values, stated
         ({"target": None}, "--target must name one of its columns: x0, x1"),
     ],
 )
-def test_settings_that_do_not_fit_are_refused(table, options, words):
+def test_options_that_do_not_fit_are_refused(table, options, words):
     with pytest.raises(grovebench.InputError, match=words):
         task(table, **options)
 
@@ -78,19 +78,19 @@ def test_ids_and_copies_of_the_target_get_a_warning_and_nothing_else_does(table,
     assert found == ["key id", "who id", "echo target", "logged target"]
 
 
-def test_a_run_says_once_what_it_understood(cli, table):
+def test_a_run_prints_the_summary_once(cli, table):
     table.loc[:2, "y"] = None
     table.assign(day="2024-01-31", town=np.resize(["A", "B", "C"], 60)).to_csv("t.csv", index=False)
     flags = ("--target", "Y", "--drop", "part", "--group", "site")
-    said = cli("run", Path("t.csv").resolve(), *flags, "-mspy", "--folds=1", *TOYS)
-    assert said.code == 0
+    result = cli("run", Path("t.csv").resolve(), *flags, "-mspy", "--folds=1", *TOYS)
+    assert result.code == 0
     for line in [
         "t.csv: 57 rows\n  numbers: x0, x1, x2, x3\n  categories: town\n  dates: day\n",
         "  target: y, binary, with 2 classes: no, yes\n",
         "left out 3 rows with no target",
         "  splits: 10, of 12 groups",
     ]:
-        assert said.err.count(line) == 1
+        assert result.err.count(line) == 1
     assert set(grovebench.load("runs/t").results["task_ref"]) == {"file/t.csv"}
     page = Path("runs/t/leaderboard.md").read_text()
     assert "without 3 rows with no target" in page
@@ -120,11 +120,28 @@ def test_a_suite_file_names_tables_from_its_own_folder(run_toys, notes, table):
     assert grouped["context"]["shape"] == (2, 2)
 
 
+def test_splits_that_divide_a_group_get_a_warning(table, caplog):
+    task(table.assign(part=table["site"] % 3), group="site", fold_column="part")
+    assert caplog.messages == []
+    task(table, group="site", fold_column="part")
+    assert caplog.messages == [
+        "t.csv: some groups of 'site' are in both the training and the test rows"
+    ]
+
+
+@pytest.mark.parametrize(("n_unlabelled", "words"), [(1, "1 row"), (2, "2 rows")])
+def test_the_origin_names_the_file_the_rows_left_out_and_the_splits(table, n_unlabelled, words):
+    assert task(table).origin == "t.csv"
+    table.loc[: n_unlabelled - 1, "y"] = None
+    origin = task(table, fold_column="part").origin
+    assert origin == f"t.csv, without {words} with no target, split by its column part"
+
+
 def test_a_shape_that_does_not_fit_is_refused_with_the_numbers(cli, table):
     table.to_csv("t.csv", index=False)
-    said = cli("run", "t.csv", "--target=y", "--shape=28x28", *DRY)
-    assert said.code == 2
-    assert "(28, 28) does not match the 6 columns" in said.err
+    result = cli("run", "t.csv", "--target=y", "--shape=28x28", *DRY)
+    assert result.code == 2
+    assert "(28, 28) does not match the 6 columns" in result.err
 
 
 def test_titanic():
@@ -135,14 +152,17 @@ def test_titanic():
 
 
 def test_letter_has_no_header(cli):
-    said = cli("run", shared("letter-recognition.data.gz"), "--target=0", *DRY)
-    assert "20,000 rows, no header" in said.err
-    assert "multiclass, with 26 classes: A, B" in said.err
-    assert "warning" not in said.err
+    result = cli("run", shared("letter-recognition.data.gz"), "--target=0", *DRY)
+    assert "20,000 rows, no header" in result.err
+    assert "multiclass, with 26 classes: A, B" in result.err
+    assert result.code == 0
+    assert "warning" not in result.err
 
 
-@pytest.mark.parametrize("spoil", [lambda t: t.assign(y=None), lambda t: t.drop(columns="y")])
-def test_a_test_file_without_labels_is_refused(table, spoil):
-    spoil(table).to_csv("test.csv", index=False)
+@pytest.mark.parametrize(
+    "remove_labels", [lambda t: t.assign(y=None), lambda t: t.drop(columns="y")]
+)
+def test_a_test_file_without_labels_is_refused(table, remove_labels):
+    remove_labels(table).to_csv("test.csv", index=False)
     with pytest.raises(grovebench.InputError, match=r"test\.csv.*labels"):
         task(table, test_file="test.csv")

@@ -154,7 +154,9 @@ def test_one_data_set_twice_in_a_suite_is_told_apart(server, cli):
     server.add_task(1, sample(LABELS), name="twin")
     server.add_task(2, sample(LABELS), folds_of(8, n_repeats=2), data=1)
     server.add_suite(9, [1, 2])
-    result = cli("run", "openml/s/9", "-midle", "--plugin", TOY_MODELS, "--openml-server", server.url)
+    result = cli(
+        "run", "openml/s/9", "-midle", "--plugin", TOY_MODELS, "--openml-server", server.url
+    )
     sizes = grovebench.load("runs/openml-s-9").results.groupby("task").size()
     assert sizes.to_dict() == {"twin (openml/t/1)": 2, "twin (openml/t/2)": 4}
     assert "hold the same data" in result.err
