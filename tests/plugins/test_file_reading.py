@@ -316,6 +316,7 @@ def test_the_separator_of_a_random_table_is_found():
     [
         ("name;label\nSmith, John;no\nDoe, Jane;yes\n", ";"),
         ("1,234,567\tno\n7,654,321\tyes\n", "\t"),
+        ("ids,label\n1|2|3|4,no\n5|6|7|8,yes\n", ","),
         ("1,5|2,5\n3,5|4,5\n", "|"),
         ("x|name|label|\n1|Doe, Jane|no||\n2|Doe, John|yes\n3|Roe, Jane|no|\n", "|"),
         ('"Doe, Jane",a;b;c;d,no\n"Doe, John",e;f;g;h,yes\n', ","),

@@ -198,9 +198,10 @@ def _reject_ragged_rows(
     is_ragged = is_too_long | is_too_short
     if is_ragged.any():
         first = is_ragged.argmax()
+        n_cells = "1 cell" if widths[first] == 1 else f"{widths[first]} cells"
         raise InputError(
-            f"row {row_numbers[first]} has {widths[first]} cells, and row {start + 1} has "
-            f"{max_width}; correct or remove the row, or give the right --separator or --header-row"
+            f"row {row_numbers[first]} has {n_cells}, and row {start + 1} has {max_width}; "
+            "correct or remove the row, or give the right --separator or --header-row"
         )
 
 

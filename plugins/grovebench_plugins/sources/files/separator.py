@@ -13,7 +13,7 @@ _SAMPLE_ROWS = 2000
 _MAX_TITLE_ROWS = 20
 _QUOTED_CELL = r"(?<![^,|;\t\n]) *+{q}[^{q}]*+(?:{q}{q}[^{q}]*+)*+{q}(?![^,|;\t\n])"
 _QUOTED_CELL_PLACEHOLDER = "\0"
-_CELL_WITH_COMMAS_IN_NUMBERS = re.compile(r"(?<![^|;\t])[^,|;\t]*+(?:(?<=\d),\d[^,|;\t]*+)++(?!,)")
+_CELL_WITH_COMMAS_IN_NUMBERS = re.compile(r"(?<![^|;\t])[^,|;\t]*+(?<=\d)(?:,\d+)++[^,|;\t]*+(?!,)")
 
 
 def guess_separator(text: str, quote_character: str | None) -> str:
@@ -38,7 +38,7 @@ def _hide_commas_in_numbers(rows: list[str]) -> list[str]:
     return cleaned if n_changed > n_with_comma / 4 else rows
 
 
-def _score(separator: str, rows: list[str]) -> tuple[int, bool, int, int]:
+def _score(separator: str, rows: list[str]) -> tuple[int, bool, bool, int, int]:
     """Rate a separator. Each item of the result breaks a tie in the items before it."""
     body = rows[min(_MAX_TITLE_ROWS, len(rows) // 2) :]
     rows_by_width = Counter(width for row in body for width in _possible_widths(row, separator))
@@ -50,7 +50,8 @@ def _score(separator: str, rows: list[str]) -> tuple[int, bool, int, int]:
         for row in body
     )
     n_including_header = sum(width in _possible_widths(row, separator) for row in rows)
-    return n_consistent_rows, borders_quoted_cell, width, n_including_header
+    fits_every_row = n_including_header == len(rows)
+    return n_consistent_rows, borders_quoted_cell, fits_every_row, width, n_including_header
 
 
 def _possible_widths(row: str, separator: str) -> range:
