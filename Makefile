@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install run test lint bench faults gpu-check pin publish
+.PHONY: install run test lint bench faults cluster-check gpu-check pin publish
 
 install: $(INSTALLED)
 
@@ -28,6 +28,11 @@ bench: $(INSTALLED)
 
 faults: $(INSTALLED)
 	KILL_MOMENTS=50 $(BIN)/pytest -n auto --maxprocesses 4 tests/faults
+
+# It needs root, for network namespaces and a SLURM of its own.
+cluster-check: $(INSTALLED)
+	tests/cluster/install.sh
+	$(BIN)/pytest tests/cluster
 
 # It installs nothing, since a GPU node often has no network.
 GPU_PYTHON ?= $(firstword $(wildcard $(BIN)/python) $(PYTHON))

@@ -7,9 +7,10 @@ import pytest
 import typer
 
 import grovebench
-from grovebench.cli import app
+from grovebench.cli import build_app
 from grovebench.contracts import hooks
 from grovebench.data.suite import find_suite
+from grovebench.registry import Registry
 from grovebench_plugins import gcforest, soft_trees
 from support import ROOT
 
@@ -52,15 +53,16 @@ def test_the_tuning_example_runs():
     assert list(names["run"].results["tune_finished"].dropna()) == [5] * 4
 
 
-def test_the_slurm_example_asks_for_one_worker_a_core():
-    """Its job script is all that can be had without SLURM."""
+def test_the_slurm_example_asks_for_one_worker_a_job():
+    """`make cluster-check` runs the example itself."""
     from dask_jobqueue.slurm import SLURMJob
 
     [source] = blocks("clusters.md", "python")
     settings = eval(f"dict({re.search(r'SLURMCluster[(](.*)[)] as', source)[1]})")
     script = SLURMJob("tcp://127.0.0.1:8786", **settings).job_script()
-    assert "--cpus-per-task=8" in script
-    assert re.search(r"--nthreads 1 .*--nworkers 8", script)
+    assert "--cpus-per-task=1" in script
+    assert "--nthreads 1" in script
+    assert "--nworkers" not in script
 
 
 @pytest.mark.parametrize("page", ["soft-trees.md", "gcforest.md"])
@@ -85,7 +87,7 @@ def test_every_parameter_of_a_model_is_documented(page, package):
 def test_the_suite_examples_are_valid(page):
     [text] = blocks(page, "toml")
     Path("mine.toml").write_text(text)
-    assert len(find_suite("mine.toml").tasks) == 3
+    assert len(find_suite("mine.toml", Registry().sources["file"].options).tasks) == 3
 
 
 def test_every_hook_field_and_flag_is_documented():
@@ -94,7 +96,7 @@ def test_every_hook_field_and_flag_is_documented():
     hook_names = [name for name in vars(hooks) if name.startswith("grovebench_")]
     page = (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8")
     assert [name for name in fields + hook_names if not re.search(rf"`{name}\b", page)] == []
-    commands = typer.main.get_command(app).commands.values()
+    commands = typer.main.get_command(build_app(["run"])).commands.values()
     flags = {flag for c in commands for p in c.params for flag in p.opts if flag.startswith("--")}
     names = ("commands.md", "tables.md")
     page = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in names)

@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 import grovebench
+from grovebench.contracts.metric import DEFAULT_METRICS
 from grovebench.data.suite import find_suite
+from grovebench.models.config import resolve_models, with_tuned_rows
+from grovebench.registry import Registry
 from publish import index_page, open_published, readme_with_board
 from support import ROOT
 
@@ -48,11 +51,34 @@ def test_the_index_and_the_readme_show_what_is_published():
     assert "| random-forest " in readme
 
 
+def test_every_published_row_has_the_id_of_todays_model():
+    texts = {
+        "random-forest-200": "random-forest:n_estimators=200,label=random-forest-200",
+        "flaml-20s": "flaml:label=flaml-20s",
+    }
+    registry = Registry()
+    for folder in FOLDERS:
+        results = grovebench.load(folder).results
+        published = dict(results[["model", "model_id"]].drop_duplicates().to_numpy())
+        defaults = [texts.get(label, label) for label in published if "(tuned" not in label]
+        models = resolve_models(defaults, registry)
+        if "tune_trials" in results:
+            models = with_tuned_rows(
+                models, int(results["tune_trials"].max()), DEFAULT_METRICS, registry
+            )
+        assert published == {model.label: model.id for model in models}
+    assert len(FOLDERS) >= 4
+
+
 def test_a_new_model_joins_a_published_board_on_the_splits_that_it_ran(cli, mirror):
     tasks = ["--task=credit-g", "--task=wdbc"]
-    cli("run", "cc18", *tasks, "-mcart:label=mine", "--folds=3", "--openml-server", mirror)
+    models = ["-msklearn.naive_bayes.GaussianNB:label=mine", "-mrandom-forest", "-mcart"]
+    cli("run", "cc18", *tasks, *models, "--folds=3", "--openml-server", mirror)
     said = cli("report", "runs/cc18", ROOT / "results" / "cc18", "--against=mine", "--format=json")
     [board] = said.json["boards"]
     assert board["splits"] == 6
-    assert {row["model"]: row["ties"] for row in board["against"]}["cart"] == 2
+    published = grovebench.load(ROOT / "results" / "cc18").results
+    assert {row["model"] for row in board["accuracy"]} == {*published["model"], "mine"}
+    same = ["task", "model", "fold", "data_hash", "split_hash", "seed", "model_id", "accuracy"]
+    assert len(grovebench.load("runs/cc18").results[same].merge(published[same])) == 2 * 6
     assert any("Tasks left out: " in note and "and 50 more" in note for note in said.json["notes"])

@@ -11,7 +11,7 @@ from grovebench.reporting.blocks import Heading, Paragraph, Table, three_digits
 from grovebench.reporting.document import title_of
 from grovebench.reporting.files import write_derived_files
 from grovebench.reporting.markdown import render_markdown
-from grovebench.run_view import open_folders
+from grovebench.run_results import open_folders
 from grovebench.store.folder import LEADERBOARD, REPORT, RESULTS, figure_path
 from grovebench.store.record import RunRecord
 

@@ -6,7 +6,8 @@ from grovebench.contracts.executor import Executor
 from grovebench.contracts.hooks import hookimpl
 from grovebench.contracts.metric import Metric
 from grovebench.contracts.model import Context, Model, Preprocessor
-from grovebench.contracts.source import Listing, Request, Source
+from grovebench.contracts.reporter import Reporter
+from grovebench.contracts.source import Listing, Request, Source, SourceOption
 from grovebench.contracts.task import Split, Task
 
 __all__ = [
@@ -17,8 +18,10 @@ __all__ = [
     "Metric",
     "Model",
     "Preprocessor",
+    "Reporter",
     "Request",
     "Source",
+    "SourceOption",
     "Split",
     "Task",
     "checks",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,139 +10,136 @@ from typing import TYPE_CHECKING, Any
 from grovebench.contracts.model import Model
 
 if TYPE_CHECKING:
-    from grovebench.run_view import Run
+    from grovebench.run_results import Run
+
+PathText = str | PathLike[str]
 
 
 def run(
-    suite: str | PathLike[str] = "quick",
+    suite: PathText = "quick",
     models: Iterable[str | Model] | str | Model | None = None,
     *,
     tasks: Iterable[str] | str | None = None,
+    skip_tasks: Iterable[str] | str | None = None,
     folds: int | None = None,
     tune: int | None = None,
     metric: str | None = None,
-    out: str | PathLike[str] | None = None,
+    out: PathText | None = None,
     device: str = "cpu",
     workers: int | None = None,
     threads: int = 1,
     seed: int = 0,
     time_limit: float | None = None,
     memory_limit: str | None = None,
-    plugins: Iterable[str | PathLike[str]] | str | PathLike[str] | None = None,
-    openml_server: str | None = None,
+    plugins: Iterable[PathText] | PathText | None = None,
     shard: str | None = None,
     executor: str | None = None,
     address: str | None = None,
     retry_failed: bool = False,
     force: bool = False,
     progress: bool = True,
-    target: str | int | None = None,
-    problem: str | None = None,
-    drop: Sequence[str | int] | str | None = None,
-    group: str | int | None = None,
-    shape: Sequence[int] | str | None = None,
-    categorical: Sequence[str | int] | str | None = None,
-    missing: Sequence[str] | str | None = None,
-    header_row: int | None = None,
-    separator: str | None = None,
-    quote: str | None = None,
-    decimal: str | None = None,
-    date_order: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
+    **source_options: Any,
 ) -> Run:
-    """Run the jobs that the folder lacks, as `grovebench run` does, and return the whole run.
+    """Run the jobs that the run folder lacks, as `grovebench run` does.
 
-    A failed job is a row of the results, not an exception. A `Model` given here runs again on
-    every call unless it has a `version`. `target` and the arguments after it describe a data file.
+    Args:
+        suite: A built-in suite, a suite file, a reference such as `openml/t/31`, or a data file.
+        models: Names, import paths or `Model` objects. The default is the suite's. An object
+            runs again on every call unless it has a `version`.
+        tasks: Run only these tasks, given by name or reference.
+        skip_tasks: Leave these tasks out.
+        folds: Run only this many splits of each task.
+        tune: Also tune each model, with this many trials.
+        metric: The metric to rank by.
+        out: The run folder. The default is `runs/SUITE`.
+        device: `cpu`, `cuda` or `cpu,cuda`.
+        workers: How many jobs run at once. The default is as many as fit the cores.
+        threads: Threads for each job.
+        seed: Seeds the models, never the splits.
+        time_limit: Seconds for each job. The default is the suite's, or an hour.
+        memory_limit: A size for each job, such as `4G`.
+        plugins: Plugin files to load.
+        shard: `I/N` runs only the Ith of N shares of the splits.
+        executor: The name of an executor, such as `dask`, to run on a cluster.
+        address: The address of that cluster.
+        retry_failed: Run failed jobs again.
+        force: Run finished jobs again too.
+        progress: Show progress on standard error.
+        **source_options: The options that sources declare: `openml_server`, and `target`,
+            `drop` and the others that describe a data file.
+
+    Returns:
+        All the results in the folder. A failed job is a row of them, not an exception.
 
     Raises:
-        InputError: Before any job starts, if an argument cannot be used. Later, if the
-            folder or the cluster is lost.
+        InputError: An argument cannot be used, or the folder or the cluster was lost.
     """
-    from grovebench.run_view import Run
-    from grovebench.runner.execute import execute
-    from grovebench.runner.options import Options
-    from grovebench.runner.preparation import prepare
+    arguments: dict[str, Any] = dict(locals(), suite=fspath(suite))
+    from grovebench.config import RunConfig
+    from grovebench.plan import make_plan
+    from grovebench.registry import Registry
+    from grovebench.run_results import with_logged_notes
+    from grovebench.runner import run_plan
 
-    options = Options(
-        suite=fspath(suite),
-        data_file={
-            "target": target,
-            "problem": problem,
-            "drop": drop,
-            "group": group,
-            "shape": shape,
-            "categorical": categorical,
-            "missing": missing,
-            "header_row": header_row,
-            "separator": separator,
-            "quote": quote,
-            "decimal": decimal,
-            "date_order": date_order,
-            "encoding": encoding,
-            "sheet": sheet,
-        },
-        models=_several(models),
-        tasks=_several(tasks),
-        folds=folds,
-        tune=tune,
-        metric=metric,
-        out=out,
-        device=device,
-        workers=workers,
-        threads=threads,
-        seed=seed,
-        time_limit=time_limit,
-        memory_limit=memory_limit,
-        plugins=_several(plugins),
-        openml_server=openml_server,
-        shard=shard,
-        executor=executor,
-        address=address,
-        retry_failed=retry_failed,
-        force=force,
-        progress=progress,
-    )
-    finished = execute(prepare(options))
-    return Run(finished.record, finished.leaderboard)
+    for name in ("models", "tasks", "skip_tasks", "plugins"):
+        arguments[name] = _as_tuple(arguments[name])
+    config = RunConfig(**arguments)
+    summary = run_plan(make_plan(config, Registry(config.plugins)))
+    return with_logged_notes(summary.record, summary.leaderboard)
 
 
 def load(
-    folder: str | PathLike[str],
-    *more_folders: str | PathLike[str],
+    folder: PathText,
+    *more_folders: PathText,
     metric: str | None = None,
     against: str | None = None,
     models: Iterable[str] | str | None = None,
     tasks: Iterable[str] | str | None = None,
-    plugins: Iterable[str | PathLike[str]] | str | PathLike[str] | None = None,
+    plugins: Iterable[PathText] | PathText | None = None,
 ) -> Run:
-    """Open run folders or published ones, as `grovebench report` does. Nothing is run."""
+    """Rank stored results, as `grovebench report` does. Nothing is run.
+
+    Args:
+        folder: A run folder or a published one.
+        *more_folders: Further folders, whose results join the first one's.
+        metric: The metric to rank by. The default is that of the first folder's latest run.
+        against: A model with which every other model is compared.
+        models: Rank only these models.
+        tasks: Rank only on these tasks.
+        plugins: Plugin files to load, for their metrics.
+    """
     from grovebench.registry import Registry
-    from grovebench.run_view import Run, open_folders
+    from grovebench.run_results import open_folders, with_logged_notes
 
     folders = [Path(path) for path in (folder, *more_folders)]
-    registry = Registry(_several(plugins))
-    return Run(*open_folders(folders, registry, metric, _several(models), _several(tasks), against))
+    registry = Registry(_as_tuple(plugins))
+    opened = open_folders(folders, registry, metric, _as_tuple(models), _as_tuple(tasks), against)
+    return with_logged_notes(*opened)
 
 
 def checks(
     model: str | Model,
     *,
-    plugins: Iterable[str | PathLike[str]] | str | PathLike[str] | None = None,
+    plugins: Iterable[PathText] | PathText | None = None,
     time_limit: float = 120,
 ) -> list[Callable[[], None]]:
-    """The checks of `grovebench check`, for pytest. `str` gives each one's name.
+    """The checks of `grovebench check`, for pytest.
 
-    Calling one raises `AssertionError` if the model fails it, and `unittest.SkipTest` if it does
-    not apply.
+    Args:
+        model: A name, an import path or a `Model` object.
+        plugins: Plugin files to load.
+        time_limit: Seconds for each of the checks' small jobs.
+
+    Returns:
+        A function for each check, whose name `str` gives. Calling it raises `AssertionError` if
+        the model fails the check, and `unittest.SkipTest` if the check does not apply.
     """
     from grovebench.checking.checks import checks_of
 
-    return list(checks_of(model, _several(plugins), time_limit))
+    return list(checks_of(model, _as_tuple(plugins), time_limit))
 
 
-def _several(given: object) -> tuple[Any, ...]:
+def _as_tuple(given: object) -> tuple[Any, ...]:
     if given is None:
         return ()
     return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)

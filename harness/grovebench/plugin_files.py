@@ -1,4 +1,4 @@
-"""Plugins given as files. Like a script, such a file may import the modules that lie beside it."""
+"""Plugins given as files. Like a script, such a file may import the modules in its folder."""
 
 import hashlib
 import importlib
@@ -38,11 +38,13 @@ def load_plugin_file(path: Path) -> PluginFile:
         exec(compile(source, path, "exec"), module.__dict__)
     finally:
         _added_modules.add(module.__name__)
-        _added_modules.update(n for n in set(sys.modules) - before if _lies_in(path.parent, n))
+        _added_modules.update(
+            n for n in set(sys.modules) - before if _is_imported_from(path.parent, n)
+        )
     return PluginFile(path, source, module)
 
 
-def forget_plugin_files() -> None:
+def unload_plugin_files() -> None:
     """Undo earlier loads, so that a second call from a notebook sees the files as they are now."""
     sys.path[:] = [entry for entry in sys.path if entry not in _added_folders]
     for name in _added_modules:
@@ -53,7 +55,7 @@ def forget_plugin_files() -> None:
 
 
 def _module_name(path: Path) -> str:
-    """Its own name, by which a model's child processes can import it, unless that is taken."""
+    """The file's own name if that is free, so that a model's child processes can import it."""
     if path.stem.isidentifier() and path.stem not in sys.modules:
         spec = importlib.util.find_spec(path.stem)
         if spec is not None and spec.origin and Path(spec.origin).resolve() == path:
@@ -61,8 +63,8 @@ def _module_name(path: Path) -> str:
     return "grovebench_file_" + hashlib.sha256(bytes(path)).hexdigest()[:12]
 
 
-def _lies_in(folder: Path, module_name: str) -> bool:
-    """By its top-level name, since a virtual environment may lie below the folder too."""
+def _is_imported_from(folder: Path, module_name: str) -> bool:
+    """This goes by the top-level name, since a virtual environment may be below the folder too."""
     file = Path(getattr(sys.modules[module_name], "__file__", None) or "/").resolve()
     top = folder / module_name.partition(".")[0]
     return file.suffix == ".py" and (file.is_relative_to(top) or file.with_suffix("") == top)

@@ -9,7 +9,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from grovebench.planning.jobs import Job
+from grovebench.jobs import Job
 from grovebench.reporting.blocks import printable
 
 _LOG_EVERY_SECONDS = 30
@@ -29,7 +29,7 @@ def _bar(label: str, total: int, shown: bool) -> Iterator[Progress]:
         TextColumn("{task.description}", markup=False),
     )
     live = shown and (console.is_terminal or console.is_jupyter)
-    # Redrawn seldom, since it shares the cores with jobs that are on the clock.
+    # It is redrawn seldom, since it shares the cores with jobs that are being timed.
     with Progress(
         *columns, console=console, transient=True, refresh_per_second=2, disable=not live
     ) as bar:
@@ -76,8 +76,8 @@ def track_jobs(jobs: Sequence[Job], shown: bool) -> Iterator[JobProgress]:
 
 def _work(job: Job) -> float:
     """A guess at a job's cost. Tasks differ a hundredfold, so counting jobs would mislead."""
-    tuning = job.recipe.tuning
+    tuning = job.model.tuning
     # A trial fits four times the rows, and two jobs share a search.
     fits = 2 * tuning.n_trials if tuning else 1
     # Wide tasks go first. Of the powers tried, the cube root best fits the times in results/.
-    return (2000 + job.n_train) * math.cbrt(max(1, job.task.work_a_row)) * fits
+    return (2000 + job.n_train) * math.cbrt(max(1, job.task.cost_per_row)) * fits

@@ -1,14 +1,15 @@
-"""Finds plugins, and resolves the names that they claim."""
+"""Finds plugins, and looks up by name what their hooks return."""
 
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
 from functools import cached_property
-from importlib.metadata import entry_points
+from importlib import metadata
 from os import PathLike
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import pluggy
 
@@ -17,42 +18,70 @@ from grovebench.contracts.errors import InputError, one_line
 from grovebench.contracts.executor import Executor
 from grovebench.contracts.metric import Metric
 from grovebench.contracts.model import Model, Preprocessor
-from grovebench.contracts.source import Source
-from grovebench.plugin_files import PluginFile, forget_plugin_files, load_plugin_file
+from grovebench.contracts.reporter import Reporter
+from grovebench.contracts.source import Source, SourceOption
+from grovebench.plugin_files import PluginFile, load_plugin_file, unload_plugin_files
 
 log = logging.getLogger("grovebench")
 # Other plugins may have wrapped these libraries first, under the same obvious names.
-_YIELDING = ("grovebench:boosters", "grovebench:flaml")
-Item = TypeVar("Item", Model, Preprocessor, Source, Metric, Executor)
+_OVERRIDABLE = ("grovebench:boosters", "grovebench:flaml")
+
+Item = TypeVar("Item", Model, Preprocessor, Source, Metric, Reporter, Executor)
 
 
-class Claims(Generic[Item]):
-    """The items of one kind by name, each with its plugin, hook and any distribution."""
+@dataclass(frozen=True)
+class PluginInfo:
+    """Where an item came from. A plugin file has no distribution."""
+
+    name: str = ""
+    distribution: str = ""
+    hook: Callable[..., object] | None = None
+
+    @cached_property
+    def version(self) -> str:
+        return next((each.version for each in _installed(self.distribution)), "")
+
+    def install_command(self, item: str, requires: Iterable[str]) -> str | None:
+        """None if nothing is missing. An extra of the item's name is preferred for its bounds."""
+        if not (missing := [name for name in requires if not _installed(name)]):
+            return None
+        for distribution in _installed(self.distribution):
+            if item in (distribution.metadata.get_all("Provides-Extra") or ()):
+                return f"pip install '{self.distribution}[{item}]'"
+        return f"pip install {' '.join(missing)}"
+
+    def require_installed(self, kind: str, item: str, requires: Iterable[str]) -> None:
+        if missing := [name for name in requires if not _installed(name)]:
+            command = self.install_command(item, missing)
+            raise InputError(f"the {kind} {item!r} needs {', '.join(missing)}: {command}")
+
+
+NO_PLUGIN = PluginInfo()
+
+
+def _installed(name: str) -> list[metadata.Distribution]:
+    return list(metadata.distributions(name=name)) if name else []
+
+
+class ItemsByName(dict[str, Item]):
+    """The items of one kind. An unknown name raises an `InputError` that suggests another."""
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
-        self.items: dict[str, Item] = {}
-        self.plugins: dict[str, str] = {}
-        self.distributions: dict[str, str] = {}
-        self.hooks: dict[str, Callable[..., object]] = {}
+        self.plugins: dict[str, PluginInfo] = {}
 
-    def add(self, item: Item, hook: pluggy.HookImpl, distribution: str) -> None:
-        if item.name in self.items and hook.plugin_name in _YIELDING:
+    def add(self, item: Item, plugin: PluginInfo) -> None:
+        if item.name in self and plugin.name in _OVERRIDABLE:
             return
-        if item.name in self.items and self.plugins[item.name] not in _YIELDING:
+        if item.name in self and self.plugins[item.name].name not in _OVERRIDABLE:
             raise InputError(
                 f"two plugins claim the {self.kind} {item.name!r}: "
-                f"{self.plugins[item.name]} and {hook.plugin_name}"
+                f"{self.plugins[item.name].name} and {plugin.name}"
             )
-        self.items[item.name] = item
-        self.plugins[item.name] = hook.plugin_name
-        self.hooks[item.name] = hook.function
-        self.distributions[item.name] = distribution
+        self[item.name], self.plugins[item.name] = item, plugin
 
-    def __getitem__(self, name: str) -> Item:
-        if name not in self.items:
-            raise InputError.unknown(self.kind, name, self.items)
-        return self.items[name]
+    def __missing__(self, name: str) -> Item:
+        raise InputError.unknown(self.kind, name, self)
 
 
 class Registry:
@@ -69,39 +98,52 @@ class Registry:
         self._file_names: set[str] = set()
         self.files: list[PluginFile] = []
         # pluggy's own loader stops at the first entry point that fails.
-        for entry in entry_points(group=hooks.PROJECT):
+        for entry in metadata.entry_points(group=hooks.PROJECT):
             name = f"{entry.dist.name if entry.dist else entry.module}:{entry.name}"
-            with self._running(name):
+            with self._calling_plugin(name):
                 self._register(entry.load(), name)
-        forget_plugin_files()
+        unload_plugin_files()
         for path in map(Path, files):
             self._add_file(path)
 
     @cached_property
-    def models(self) -> Claims[Model]:
+    def models(self) -> ItemsByName[Model]:
         return self._collect(Model)
 
     @cached_property
-    def preprocessors(self) -> Claims[Preprocessor]:
+    def preprocessors(self) -> ItemsByName[Preprocessor]:
         return self._collect(Preprocessor)
 
     @cached_property
-    def sources(self) -> Claims[Source]:
+    def sources(self) -> ItemsByName[Source]:
         return self._collect(Source)
 
     @cached_property
-    def metrics(self) -> Claims[Metric]:
+    def metrics(self) -> ItemsByName[Metric]:
         return self._collect(Metric)
 
     @cached_property
-    def executors(self) -> Claims[Executor]:
+    def reporters(self) -> ItemsByName[Reporter]:
+        return self._collect(Reporter)
+
+    @cached_property
+    def executors(self) -> ItemsByName[Executor]:
         return self._collect(Executor)
+
+    @cached_property
+    def source_options(self) -> dict[str, SourceOption]:
+        options: dict[str, SourceOption] = {}
+        for source in self.sources.values():
+            for option in source.options:
+                if options.setdefault(option.name, option) != option:
+                    raise InputError(f"two sources declare the option {option.name!r}")
+        return options
 
     def _add_file(self, path: Path) -> None:
         if any(file.path == path.resolve() for file in self.files):
             return
         self._file_names.add(str(path))
-        with self._running(str(path)):
+        with self._calling_plugin(str(path)):
             self.files.append(load_plugin_file(path))
             self._register(self.files[-1].module, str(path))
 
@@ -117,20 +159,21 @@ class Registry:
         for error in unknown:
             log.warning("the plugin %s has an %s", name, error)
 
-    def _collect(self, contract: type[Item]) -> Claims[Item]:
+    def _collect(self, contract: type[Item]) -> ItemsByName[Item]:
         kind = contract.__name__.lower()
-        claims: Claims[Item] = Claims(kind)
+        by_name: ItemsByName[Item] = ItemsByName(kind)
         for hook in getattr(self._manager.hook, f"grovebench_{kind}s").get_hookimpls():
             items: list[Item] = []
-            with self._running(hook.plugin_name):
+            with self._calling_plugin(hook.plugin_name):
                 items = _checked(hook.function(), contract)
-            is_file = hook.plugin_name in self._file_names
+            name = hook.plugin_name
+            distribution = "" if name in self._file_names else name.partition(":")[0]
             for item in items:
-                claims.add(item, hook, "" if is_file else hook.plugin_name.partition(":")[0])
-        return claims
+                by_name.add(item, PluginInfo(name, distribution, hook.function))
+        return by_name
 
     @contextmanager
-    def _running(self, plugin: str) -> Iterator[None]:
+    def _calling_plugin(self, plugin: str) -> Iterator[None]:
         try:
             # Standard output is for tables, which may be piped into a file.
             with redirect_stdout(sys.stderr):

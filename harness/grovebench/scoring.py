@@ -1,17 +1,19 @@
-"""Predictions, and the scores that follow from them."""
+"""Chooses the metrics, and scores a job's predictions with them."""
 
 import logging
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grovebench.contracts.errors import one_line
-from grovebench.contracts.metric import Metric
+from grovebench.contracts.errors import InputError, one_line
+from grovebench.contracts.metric import DEFAULT_METRICS, Metric
+from grovebench.data.table import Table
+from grovebench.fit_request import FitResult
 
 # Prefix of the constant predictor's scores, which a failed job carries in place of its own.
 CONSTANT = "constant_"
@@ -25,6 +27,9 @@ TUNE_METRIC = "tune_metric"
 TUNE_TRIALS = "tune_trials"
 TUNE_FINISHED = "tune_finished"
 TUNE_PARAMETERS = "tune_parameters"
+AUTO = "auto"
+_AUTO_METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
+
 FAILURES = ("failed", "timeout", "memory", "crashed")
 STATUSES = ("ok", *FAILURES, "unsupported")
 
@@ -33,7 +38,7 @@ STATUSES = ("ok", *FAILURES, "unsupported")
 class MetricMetadata:
     """What ranking needs of a metric. A run keeps it, so that reports need no plugin.
 
-    `code` is a hash of the code that gave the stored scores, or empty if some are lacking.
+    `code` is a hash of the code that gave the stored scores, or empty if some jobs lack them.
     """
 
     name: str
@@ -44,22 +49,26 @@ class MetricMetadata:
     scale_free: bool
     code: str
 
-    @classmethod
-    def of(cls, metric: Metric, code: str) -> "MetricMetadata":
-        return cls(
-            name=metric.name,
-            higher_is_better=bool(metric.higher_is_better),
-            best=float(metric.best),
-            problems=list(metric.problems),
-            needs_probabilities=bool(metric.needs_probabilities),
-            scale_free=bool(metric.scale_free),
-            code=code,
-        )
+
+def choose_metrics(name: str | None, known: Mapping[str, MetricMetadata]) -> dict[str, str]:
+    """A metric for each problem. One that the named metric does not suit keeps its default."""
+    if name is None or name == AUTO:
+        return dict(_AUTO_METRICS if name else DEFAULT_METRICS)
+    if name not in known:
+        raise InputError.unknown("metric", name, [*known, AUTO])
+    return DEFAULT_METRICS | dict.fromkeys(known[name].problems, name)
+
+
+def check_metric_applies(
+    name: str | None, chosen: Mapping[str, str], problems: Collection[str]
+) -> None:
+    if problems and name not in (None, AUTO, *(chosen[problem] for problem in problems)):
+        raise InputError(f"the metric {name!r} is not for {' or '.join(sorted(problems))} tasks")
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """One job's answers, in the order of the table. Classes are positions in `classes`."""
+    """One job's predictions, in the order of the table. Classes are positions in `classes`."""
 
     rows: NDArray[Any]
     truth: NDArray[Any]
@@ -68,29 +77,28 @@ class Predictions:
     classes: tuple[Any, ...]
     of_constant: bool = False
 
-    def in_row_order(self) -> "Predictions":
-        order = np.argsort(self.rows, kind="stable")
-        return replace(
-            self,
-            rows=self.rows[order],
-            truth=self.truth[order],
-            predicted=self.predicted[order],
-            probabilities=None if self.probabilities is None else self.probabilities[order],
-        )
 
+def predictions_of(result: FitResult, table: Table, split_index: int, seed: int) -> Predictions:
+    """Undo the shuffle and the renumbering of classes that the request made.
 
-def constant_predictions(
-    target: NDArray[Any], classes: tuple[Any, ...], train: NDArray[Any], test: NDArray[Any]
-) -> Predictions:
-    """The training rows' class shares, or their mean, for every test row."""
-    probabilities = None
-    if classes:
-        shares = np.bincount(target[train], minlength=len(classes)) / len(train)
-        predicted = np.full(len(test), shares.argmax())
-        probabilities = np.tile(shares, (len(test), 1))
-    else:
-        predicted = np.full(len(test), target[train].mean())
-    return Predictions(test, target[test], predicted, probabilities, classes, of_constant=True)
+    A failed job gets the constant predictor's: the training rows' class shares, or their mean.
+    """
+    split, target, classes = table.splits[split_index], table.target, table.classes
+    counts = np.bincount(target[split.train], minlength=len(classes)) if classes else None
+    if result.predicted is None:
+        constant = target[split.train].mean() if counts is None else counts.argmax()
+        shares = None if counts is None else np.tile(counts / counts.sum(), (len(split.test), 1))
+        predicted = np.full(len(split.test), constant)
+        return Predictions(split.test, target[split.test], predicted, shares, classes, True)
+    order = np.argsort(split.shuffled_test(seed), kind="stable")
+    predicted, probabilities = result.predicted[order], None
+    if counts is not None:
+        in_training = np.flatnonzero(counts)
+        predicted = in_training[predicted]
+        if result.probabilities is not None:
+            probabilities = np.zeros((len(order), len(classes)))
+            probabilities[:, in_training] = result.probabilities[order]
+    return Predictions(split.test, target[split.test], predicted, probabilities, classes)
 
 
 def score(predictions: Predictions, problem: str, metrics: Iterable[Metric]) -> dict[str, float]:
@@ -104,12 +112,12 @@ def score(predictions: Predictions, problem: str, metrics: Iterable[Metric]) -> 
 
 
 def _score_one(predictions: Predictions, metric: Metric) -> float:
-    answer = predictions.probabilities if metric.needs_probabilities else predictions.predicted
-    if answer is None:
+    predicted = predictions.probabilities if metric.needs_probabilities else predictions.predicted
+    if predicted is None:
         return math.nan
     try:
-        # Copies, so that a metric which works in place cannot alter what is stored.
-        return float(metric.score(predictions.truth.copy(), answer.copy()))
+        # The metric gets copies, so that it cannot alter what is stored.
+        return float(metric.score(predictions.truth.copy(), predicted.copy()))
     except Exception as error:
         _warn_once(f"the metric {metric.name!r} failed, so its score is empty: {one_line(error)}")
         return math.nan

@@ -13,8 +13,8 @@ from grovebench_plugins.preprocessors.ordinal import LARGEST
 
 # FLAML passes its budget by its last trial and its final fit, and the job has yet to predict.
 _SHARE_OF_LIMIT = 0.75
-# Its learners as its own extra installs it. It would add CatBoost wherever that happens to be
-# installed, whose trials it cannot hold to a short budget.
+# These are the learners of `flaml[automl]`. By default it would add CatBoost wherever that is
+# installed, and it cannot hold CatBoost's trials to a short budget.
 _LEARNERS = ["lgbm", "rf", "xgboost", "extra_tree", "xgb_limitdepth", "sgd"]
 _SAME_NAME = ("accuracy", "log_loss", "roc_auc", "rmse", "mae", "r2")
 
@@ -27,7 +27,7 @@ class Flaml:
         self.settings: dict[str, Any] = {
             "task": "regression" if context.n_classes is None else "classification",
             "time_budget": _SHARE_OF_LIMIT * context.time_limit,
-            "estimator_list": _LEARNERS + ["lrl1"] * (context.n_classes is not None),
+            "estimator_list": _LEARNERS if context.n_classes is None else [*_LEARNERS, "lrl1"],
             "metric": _metric(context),
             "n_jobs": context.threads,
             "seed": context.seed,
@@ -60,7 +60,7 @@ class Flaml:
 
 
 def _finite(table: Any) -> Any:
-    """Within float32. With plain names too, since LightGBM and XGBoost refuse some."""
+    """Clip the numbers to float32, and rename the columns, since the boosters refuse some names."""
     frame = pd.DataFrame(table).replace([np.inf, -np.inf], np.nan)
     numeric = frame.select_dtypes("number").columns
     frame[numeric] = frame[numeric].clip(-LARGEST, LARGEST)

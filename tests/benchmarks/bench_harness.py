@@ -53,7 +53,7 @@ def test_one_more_job_against_cross_validate(benchmark, hold_to, model):
         return lambda: 1000 * (seconds(function, 620) - seconds(function, 20)) / 600
 
     figures = in_turns(benchmark, *map(milliseconds_for_one_more, (ours, peer)), rounds=3)
-    hold_to(*figures, "ms", at_most=1.5)
+    hold_to(*figures, "ms", at_most=0.6)
 
 
 @pytest.mark.parametrize("words", ["--help", "list models"])

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from grovebench.data.catalog import Catalog
-from grovebench.data.suite import find_suite
 from grovebench.registry import Registry
 from support import SHARED
 
@@ -30,8 +29,7 @@ def letter():
 @cache
 def mnist(mirror):
     """The first 10,000 training rows, and the test rows."""
-    suite = find_suite("openml/d/554")
-    table = Catalog(suite, Registry(), {"openml_server": mirror}).load(suite.tasks[0].ref)
+    table = Catalog("openml/d/554", Registry(), {"openml_server": mirror}).load("openml/d/554")
     rows = (slice(10000), slice(60000, None))
     X = table.features.to_numpy(np.float32)
     return tuple(np.array(part[at], order="C") for at in rows for part in (X, table.target))

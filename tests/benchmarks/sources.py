@@ -4,14 +4,14 @@
 """
 
 import pickle
+from concurrent.futures import Future
 from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 
 import grovebench
-from grovebench.cluster import station
-from grovebench.execution.messages import Outcome
+from grovebench.fit_request import FitResult
 
 
 def iris_with_many_splits():
@@ -63,33 +63,28 @@ def load_million(request):
 
 
 class Canned:
-    """A cluster whose workers answer at once, in the coordinator's own threads."""
+    """A cluster of 16 workers that answer at once, with made-up predictions."""
 
-    def workers(self):
-        return {str(at): str(at) for at in range(16)}
+    def start(self, open_session):
+        pass
 
-    def call(self, address, payload):
-        function, arguments = pickle.loads(payload).args
-        answer = None
-        if function is station.tell_versions:
-            answer = function(*arguments, None)
-        elif function is station.move_in:
-            answer = station.Host(
-                process="",
-                place=address,
-                gpu_place=address,
-                machine="canned",
-                cores=1,
-                memory=2**50,
-                gpus={},
-            )
-        elif function is station.carry_out:
-            job = arguments[1].job
-            random = np.random.default_rng([job.context.seed, int(job.recipe_hash, 16)])
-            shares = random.dirichlet([1] * job.context.n_classes, len(job.test_rows))
-            laps = dict.fromkeys(["preprocess_seconds", "fit_seconds", "predict_seconds"], 0.1)
-            answer = [Outcome(predicted=shares.argmax(1), probabilities=shares, **laps)]
-        return pickle.dumps(answer)
+    def slots(self, backlog):
+        return {str(at): ("ready", "") for at in range(16)}
+
+    def submit(self, job, table_key, table_pieces):
+        request = pickle.loads(pickle.dumps(job))
+        random = np.random.default_rng([request.context.seed, int(request.model_hash, 16)])
+        shares = random.dirichlet([1] * request.context.n_classes, len(request.test_rows))
+        times = dict.fromkeys(["preprocess_seconds", "fit_seconds", "predict_seconds"], 0.1)
+        result = FitResult(
+            predicted=shares.argmax(1), probabilities=shares, machine="canned", **times
+        )
+        future = Future()
+        future.set_result(pickle.loads(pickle.dumps(result)))
+        return future
+
+    def cancel(self):
+        pass
 
 
 @grovebench.hookimpl

@@ -9,19 +9,19 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from pathlib import Path
-from types import SimpleNamespace
 
+import distributed
+import joblib
 import pytest
 
 import grovebench
-from grovebench.cluster import remote_worker, station
-from grovebench.cluster.luggage import Luggage
-from grovebench.cluster.roster import Roster
-from grovebench.runner import pools
+from grovebench.execution.code_bundle import CodeBundle
 from support import TOY_TASKS, TOYS, wait_until
 from support.dask_processes import is_running
 
 SAME = ["task", "model", "fold", "status", "accuracy", "log_loss", "rmse", "model_hash", "seed"]
+FAKE_GPU = str(TOY_TASKS.parents[1] / "fake_gpu")
+needs_two_cores = pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores")
 
 
 @pytest.fixture
@@ -46,11 +46,18 @@ def in_background():
         process.communicate()
 
 
+def survivors(notes):
+    """Of the four processes of the `hang` model's job, those that still run."""
+    pids = [note["pid"] for note in notes("pid")]
+    assert len(pids) == 4
+    return list(filter(is_running, pids))
+
+
 def on(dask):
     return ["--executor=dask", f"--address={dask.address}", "--out=run"]
 
 
-def test_scores_equal_a_local_runs_and_everything_travels_once(dask, monkeypatch):
+def test_scores_equal_a_local_runs_without_a_shared_folder(dask, monkeypatch):
     own = Path("own")
     own.mkdir()
     (own / "helper").mkdir()
@@ -72,27 +79,27 @@ def test_scores_equal_a_local_runs_and_everything_travels_once(dask, monkeypatch
     tasks, models = "toy/messy+line", ["cart", "mine"]
     local = grovebench.run(tasks, models, out="local", workers=1, **settings)
 
-    sent, call, pack = [], remote_worker.RemoteWorker._call, pools.Luggage.of
-
-    def noting(worker, function, *arguments):
-        if function in (station.move_in, station.take_table, station.take_columns):
-            sent.append((worker.address, function.__name__, repr(arguments[1])))
-        return call(worker, function, *arguments)
+    pack = CodeBundle.for_other_machines
 
     def pack_and_remove(code):
-        luggage = pack(code)
+        packed = pack(code)
         shutil.rmtree(own)  # as on a machine with another disk
-        return luggage
+        return packed
 
-    monkeypatch.setattr(remote_worker.RemoteWorker, "_call", noting)
-    monkeypatch.setattr(pools.Luggage, "of", pack_and_remove)
+    monkeypatch.setattr(CodeBundle, "for_other_machines", pack_and_remove)
     remote = grovebench.run(tasks, models, out="remote", **dask.options, **settings)
     assert set(remote.results["status"]) == {"ok"}
     compared = [*SAME, "tune_parameters", "machine"]
     assert remote.results[compared].equals(local.results[compared])
     assert remote.predictions.equals(local.predictions)
-    assert len(sent) == len(set(sent)) >= 1 + 2  # the code, and two tables
     assert not list(dask.folder.glob("grovebench-*"))
+
+
+def test_the_code_and_a_table_reach_a_worker_once(dask, run_toys, notes):
+    dask.add_worker("only")
+    run_toys("easy", "note-table-file", folds=4, **dask.options)
+    assert len(notes("table")) == 4
+    assert len({(note["path"], note["written"]) for note in notes("table")}) == 1
 
 
 def test_a_large_table_reaches_a_model_whole(dask, run_toys, notes):
@@ -101,12 +108,13 @@ def test_a_large_table_reaches_a_model_whole(dask, run_toys, notes):
     assert list(results["rmse"]) == pytest.approx([0, 0], abs=1e-9)
 
 
-def test_a_worker_with_a_fault_of_its_own_is_refused_and_costs_no_job(dask, cli, monkeypatch):
-    def full_disk(worker, *arguments):
-        raise OSError("No space left on device")
-
-    dask.add_worker("full")
-    monkeypatch.setattr(remote_worker.RemoteWorker, "_send_table", full_disk)
+def test_a_worker_with_a_fault_of_its_own_is_refused_and_costs_no_job(dask, cli):
+    (preload := dask.folder / "full_disk.py").write_text(
+        "from grovebench.cluster import session\n"
+        "def full_disk(*arguments): raise OSError('No space left on device')\n"
+        "session._TableOnDisk.replace = full_disk\n"
+    )
+    dask.add_worker("full", f"--preload={preload}")
     said = cli("run", "toy/easy", "-midle", "--folds=1", *on(dask), *TOYS)
     assert (said.code, "is refused: OSError: No space left" in said.err) == (2, True)
     assert grovebench.load("run").results.empty
@@ -137,7 +145,7 @@ def test_a_late_worker_holds_jobs_to_the_same_limits(dask, run_toys, notes, capl
     models = ["hang", "hog", "segfault", "idle"]
     results = run_toys("easy", *models, time_limit=2, memory_limit="100M", **dask.options).results
     assert list(results["status"]) == ["timeout", "memory", "crashed", "ok"]
-    assert not [note for note in notes("pid") if is_running(note["pid"])]
+    assert survivors(notes) == []
 
 
 def test_a_worker_killed_in_mid_job_costs_a_retry(dask, run_toys, notes, caplog):
@@ -152,7 +160,7 @@ def test_a_worker_killed_in_mid_job_costs_a_retry(dask, run_toys, notes, caplog)
         results = run_toys("easy", "hang-once", folds=2, **dask.options).results
     assert list(results["status"]) == ["ok", "ok"]
     assert "the worker first (tcp://127.0.0.1:" in caplog.text
-    assert not [note for note in notes("pid") if is_running(note["pid"])]
+    assert survivors(notes) == []
 
 
 def test_a_job_that_kills_every_worker_it_meets_has_crashed(dask, run_toys, notes):
@@ -192,7 +200,7 @@ def test_a_job_on_the_cluster_ends_with_its_run(dask, in_background, notes, stop
     run.send_signal(stop)
     assert "Traceback" not in run.communicate(timeout=30)[1]
     assert run.returncode == (130 if stop == signal.SIGINT else -stop)
-    wait_until(lambda: not [note for note in notes("pid") if is_running(note["pid"])], 20)
+    wait_until(lambda: not survivors(notes), 20)
     wait_until(lambda: not list(dask.folder.glob("grovebench-*")), 20)
     assert dask.workers["only"].poll() is None
 
@@ -216,17 +224,19 @@ def test_a_worker_with_other_versions_is_refused_by_name(dask, cli, tmp_path):
     ("name", "cause"), [("json/tool.py", "differs"), ("no_such_plugin/model.py", "does not have")]
 )
 def test_an_installed_plugin_must_have_the_same_code_on_a_worker(tmp_path, name, cause):
+    def relocate(name, text):
+        root = Path("/elsewhere/site-packages")
+        return CodeBundle({root / name: text}, {}, {root / name: root}).relocate(tmp_path)
+
     with pytest.raises(grovebench.InputError, match=cause):
-        Luggage([], 0, {name: b"pass"}, {}).unpack(tmp_path)
+        relocate(name, b"pass")
     same = Path(json.__file__).resolve()
-    code = Luggage([], 0, {"json/__init__.py": same.read_bytes()}, {}).unpack(tmp_path)
-    assert list(code.sources) == [same]
+    assert list(relocate("json/__init__.py", same.read_bytes()).sources) == [same]
 
 
 def test_gpu_jobs_go_only_to_a_worker_that_has_one(dask, run_toys):
-    fake = str(TOY_TASKS.parents[1] / "fake_gpu")
-    dask.add_worker("plain", PYTHONPATH=fake, FAKE_GPUS="0")
-    dask.add_worker("gpu", PYTHONPATH=fake, FAKE_GPUS="1")
+    dask.add_worker("plain", PYTHONPATH=FAKE_GPU, FAKE_GPUS="0")
+    dask.add_worker("gpu", PYTHONPATH=FAKE_GPU, FAKE_GPUS="1")
     results = run_toys(
         "easy", "needs-its-device", device="cpu,cuda", folds=4, **dask.options
     ).results
@@ -235,23 +245,45 @@ def test_gpu_jobs_go_only_to_a_worker_that_has_one(dask, run_toys):
     assert list(has_gpu) == list(results["device"] == "cuda") == [False] * 4 + [True] * 4
 
 
-def test_workers_on_one_host_share_its_cores_and_its_gpus(caplog):
-    def roster():
-        roster = Roster(SimpleNamespace(threads=2, memory_limit=1), most_jobs=None)
-        host = SimpleNamespace(place="here", gpu_place="here", cores=4, memory=9, gpus={"0": "GPU"})
-        for address in "abc":
-            worker = remote_worker.RemoteWorker(None, address, address, None)
-            worker.host = host
-            roster.add(worker)
-        return roster
-
-    for device, room in (("cpu", 2), ("cuda", 1)):
-        workers = roster()
-        taken = list(filter(None, (workers.take(device, "") for _ in range(3))))
-        assert len(taken) == room
-        workers.release(taken[0][0])
-        assert workers.take(device, "")
+def test_workers_on_one_host_stay_within_its_cores(dask, run_toys, notes, caplog):
+    for name in "ab":
+        dask.add_worker(name, LOKY_MAX_CPU_COUNT="1")
+    dask.wait_for_workers()
+    run_toys("easy", "note-worker", folds=8, workers=None, **dask.options)
+    assert len(notes("worker")) == 8
+    assert len({note["pid"] for note in notes("worker")}) == 1
     assert "more workers than its cores hold" in caplog.text
+
+
+@needs_two_cores
+def test_workers_on_one_host_each_get_their_own_gpu(dask, run_toys, notes):
+    for name in "ab":
+        dask.add_worker(name, PYTHONPATH=FAKE_GPU, FAKE_GPUS="2")
+    run_toys("easy", "meet-another-job", device="cuda", folds=4, workers=None, **dask.options)
+    pairs = {(note["pid"], note["gpu"]) for note in notes("worker")}
+    assert sorted(gpu for _, gpu in pairs) == ["0", "1"]
+
+
+@needs_two_cores
+def test_an_adaptive_cluster_sees_the_backlog_and_nothing_of_the_run_stays(dask, run_toys):
+    def leftovers(dask_scheduler):
+        kept = ("tasks", "task_metadata", "plugins", "worker_plugins")
+        keys = [key for name in kept for key in getattr(dask_scheduler, name)]
+        return [key for key in keys if "grovebench" in key]
+
+    with (
+        distributed.Client(dask.address, set_as_default=False) as client,
+        ThreadPoolExecutor() as threads,
+    ):
+        settings = {"folds": 10, "workers": None, **dask.options}
+        running = threads.submit(run_toys, "easy+three+rare", "meet-another-job", **settings)
+        try:
+            wait_until(lambda: client.sync(client.scheduler.adaptive_target) >= 2, 20)
+        finally:
+            dask.add_worker("a")
+            dask.add_worker("b")
+        assert list(running.result().results["status"]) == ["ok"] * 30
+        wait_until(lambda: client.run_on_scheduler(leftovers) == [], 20)
 
 
 @pytest.mark.parametrize(

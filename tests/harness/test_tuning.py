@@ -8,7 +8,7 @@ from sklearn.model_selection import ParameterSampler
 
 import grovebench
 from grovebench.registry import Registry
-from grovebench.tuning.choosing import choose
+from grovebench.tuning.ensemble_selection import select
 from support import TOY_MODELS, TOY_TASKS, TOYS
 
 TUNABLE = TOY_TASKS.with_name("tunable_models.py")
@@ -161,20 +161,20 @@ def test_an_ensemble_is_never_worse_than_the_best_trial_on_inner_rows(name, seed
     truth = np.arange(30) % 3
     trials = list(random.dirichlet(np.ones(3), size=(4, 30)))
 
-    def merit(weights):
+    def signed_score(weights):
         mixed = sum(trials[at] * weight for at, weight in weights.items())
         score = metric.score(truth, mixed if metric.needs_probabilities else mixed.argmax(axis=1))
         return score if metric.higher_is_better else -score
 
-    best, ensemble = choose(cloudpickle.dumps(metric), truth, trials, 60)
-    assert merit(best) == pytest.approx(max(merit({at: 1}) for at in range(4)))
-    assert merit(ensemble) >= merit(best) - 1e-9
+    best, ensemble = select(cloudpickle.dumps(metric), truth, trials, 60)
+    assert signed_score({best: 1}) == pytest.approx(max(signed_score({at: 1}) for at in range(4)))
+    assert signed_score(ensemble) >= signed_score({best: 1}) - 1e-9
     assert sum(ensemble.values()) == pytest.approx(1)
-    assert choose(cloudpickle.dumps(metric), truth, trials, -1) == (best, best)
+    assert select(cloudpickle.dumps(metric), truth, trials, -1) == (best, {best: 1})
 
 
 @pytest.mark.filterwarnings("ignore:The total space")
-@pytest.mark.parametrize("name", sorted(set(Registry().models.items) - {"flaml"}))
+@pytest.mark.parametrize("name", sorted(set(Registry().models) - {"flaml"}))
 def test_every_built_in_takes_what_its_search_space_gives(name):
     model, random = Registry().models[name], np.random.default_rng(0)
     table = random.normal(size=(40, 4))

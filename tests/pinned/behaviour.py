@@ -18,7 +18,7 @@ _PARAMETERS = {"flaml": ":max_iter=3,time_budget=-1,estimator_list=['lgbm']"}
 def built_in_models():
     models = Registry().models
     return {
-        name: m for name, m in models.items.items() if models.distributions[name] == "grovebench"
+        name: m for name, m in models.items() if models.plugins[name].distribution == "grovebench"
     }
 
 
@@ -28,7 +28,7 @@ def cases():
     pairs = {n + _PARAMETERS.get(n, ""): (m, m.preprocessor) for n, m in models.items()}
     pairs["linear:preprocessor=quantile"] = models["linear"], "quantile"
     return {
-        text: f"{model.version or 1}, {name} {preprocessors[name].version or 1}"
+        text: f"{model.version}, {name} {preprocessors[name].version}"
         for text, (model, name) in pairs.items()
     }
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from grovebench.registry import Registry
 from pinned.behaviour import STORED, built_in_models, cases, observe
 
 PINNED = json.loads(STORED.read_text())
@@ -22,6 +23,12 @@ def differences(text, answers):
     stored = {part: value for part, value in PINNED[text].items() if part != "version"}
     assert answers.keys() == stored.keys()
     return [part for part in stored if answers[part] != pytest.approx(stored[part], abs=tolerance)]
+
+
+def test_every_built_in_declares_a_version():
+    built_ins = [*built_in_models().values(), *Registry().preprocessors.values()]
+    assert len(built_ins) >= 19
+    assert [item.name for item in built_ins if not item.version] == []
 
 
 def test_every_built_in_is_stored_at_its_version():

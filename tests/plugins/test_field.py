@@ -9,7 +9,7 @@ import pytest
 
 import grovebench
 from grovebench.registry import Registry
-from grovebench_plugins.boosters.early_stopping import Rows
+from grovebench_plugins.boosters.early_stopping import Dataset
 from support import TOY_TASKS
 
 BOOSTERS = ["lightgbm", "xgboost", "catboost"]
@@ -106,8 +106,8 @@ def test_lightgbm_keeps_its_best_round_when_time_runs_out(metric):
     labels = (table.sum(axis=1) > 0).astype(int)
     model, looks = build("lightgbm").set_params(metric=metric), iter(range(20))
     model._boost(
-        Rows(table[:1000], labels[:1000]),
-        Rows(table[1000:], labels[1000:]),
+        Dataset(table[:1000], labels[:1000]),
+        Dataset(table[1000:], labels[1000:]),
         lambda: next(looks) > 9,
     )
     assert 5 < rounds_kept(model) <= 11

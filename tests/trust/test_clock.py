@@ -65,13 +65,13 @@ def test_every_thread_pool_is_held_to_the_limit_even_after_a_model_widens_it(run
 
 def test_workers_times_threads_stay_within_the_cores(monkeypatch, caplog):
     monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
-    assert machine.fit_workers(4, 2) == 4
+    assert machine.count_workers(4, 2) == 4
     assert not caplog.text
-    assert machine.fit_workers(4, 3) == 2
+    assert machine.count_workers(4, 3) == 2
     assert "do not fit on 8 cores" in caplog.text
-    assert machine.fit_workers(None, 8) == 1
+    assert machine.count_workers(None, 8) == 1
     with pytest.raises(grovebench.InputError, match="9 is more than the 8 cores"):
-        machine.fit_workers(1, 9)
+        machine.count_workers(1, 9)
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
@@ -79,7 +79,7 @@ def test_only_the_cores_that_the_process_may_use_count():
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(allowed)})
     try:
-        assert machine.fit_workers(2, 1) == machine.fit_workers(None, 1) == 1
+        assert machine.count_workers(2, 1) == machine.count_workers(None, 1) == 1
     finally:
         os.sched_setaffinity(0, allowed)
 

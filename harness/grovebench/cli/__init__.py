@@ -2,41 +2,67 @@
 
 import logging
 import sys
+from importlib import metadata
+from itertools import pairwise
+from typing import Annotated
 
 import typer
 
-from grovebench.cli.check import check
-from grovebench.cli.explain import explain
-from grovebench.cli.fetch import fetch
-from grovebench.cli.listing import list_things
-from grovebench.cli.new_plugin import new_plugin
-from grovebench.cli.report import report
-from grovebench.cli.run import run
-from grovebench.cli.shared import BAD_INPUT, tell
-from grovebench.cli.verify import verify
+from grovebench.cli.options import BAD_INPUT, INTERRUPTED, tell, with_run_options
+from grovebench.cli.plugins import check, list_items, new_plugin
+from grovebench.cli.results import report, verify
+from grovebench.cli.run import explain, fetch, run
+from grovebench.config import OPTIONS
 from grovebench.contracts.errors import InputError
+from grovebench.registry import Registry
 
-app = typer.Typer(
-    help="Is a model really better, and at what cost? Benchmark it on fixed splits.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(run)
-app.command()(report)
-app.command("list")(list_things)
-app.command()(fetch)
-app.command()(verify)
-app.command()(check)
-app.command("new-plugin")(new_plugin)
-app.command()(explain)
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"grovebench {metadata.version('grovebench')}")
+        raise typer.Exit
+
+
+def _top_level(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Is a model really better, and at what cost? Benchmark it on fixed splits."""
+
+
+def build_app(words: list[str]) -> typer.Typer:
+    """Sources declare flags, so a command that loads tasks has its plugins loaded first."""
+    registry = None
+    if words[:1] in (["run"], ["fetch"], ["explain"]):
+        registry = Registry(
+            word.removeprefix("--plugin=")
+            for previous, word in pairwise(words)
+            if previous == "--plugin" or word.startswith("--plugin=")
+        )
+    app = typer.Typer(
+        callback=_top_level,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.command()(with_run_options(run, OPTIONS, registry))
+    app.command()(report)
+    app.command("list")(list_items)
+    app.command()(with_run_options(fetch, ["tasks", "skip_tasks", "plugins"], registry))
+    app.command()(verify)
+    app.command()(check)
+    app.command()(new_plugin)
+    app.command()(with_run_options(explain, ["threads", "seed", "plugins"], registry))
+    return app
 
 
 class _LogPrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tell("warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tell(prefix + record.getMessage())
 
 
 def main() -> None:
@@ -44,7 +70,9 @@ def main() -> None:
     log.handlers, log.propagate = [_LogPrinter()], False
     log.setLevel(logging.INFO)
     try:
-        app(prog_name="grovebench")
+        build_app(sys.argv[1:])(prog_name="grovebench")
     except InputError as error:
         tell(f"error: {error}")
         sys.exit(BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

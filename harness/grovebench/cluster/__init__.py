@@ -1,1 +1,1 @@
-"""Runs orders on other machines, through an executor plugin."""
+"""Runs jobs on other machines, through an executor plugin."""

@@ -1,4 +1,4 @@
-"""The error for bad input, and the wording that errors share."""
+"""The error for bad input, and helpers for error messages."""
 
 import difflib
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ class InputError(ValueError):
 
     @classmethod
     def unknown(cls, kind: str, name: str, valid: Iterable[str], where: str = "") -> "InputError":
-        """Name what is unknown, and the nearest of the valid names."""
+        """An error that says that `name` is not a known `kind`, and suggests one of `valid`."""
         by_folded = {candidate.casefold(): candidate for candidate in valid}
         nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)
         place = f" {where}" if where else ""

@@ -7,6 +7,7 @@ import pluggy
 from grovebench.contracts.executor import Executor
 from grovebench.contracts.metric import Metric
 from grovebench.contracts.model import Model, Preprocessor
+from grovebench.contracts.reporter import Reporter
 from grovebench.contracts.source import Source
 
 PROJECT = "grovebench"
@@ -39,6 +40,12 @@ def grovebench_metrics() -> Iterable[Metric]:
 
 
 @hookspec
+def grovebench_reporters() -> Iterable[Reporter]:
+    """The output formats that this plugin adds."""
+    return ()
+
+
+@hookspec
 def grovebench_executors() -> Iterable[Executor]:
-    """The ways to reach other machines that this plugin adds. Provisional."""
+    """The executors that this plugin adds. This hook is provisional."""
     return ()

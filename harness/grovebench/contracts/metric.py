@@ -7,6 +7,8 @@ from typing import Any
 from grovebench.contracts.errors import require_among
 from grovebench.contracts.task import PROBLEMS
 
+DEFAULT_METRICS = {"binary": "accuracy", "multiclass": "accuracy", "regression": "rmse"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Metric:
@@ -16,10 +18,13 @@ class Metric:
         score: Takes the true and the predicted values of the test rows, as NumPy arrays, and
             returns a float, or NaN where these rows cannot define it. Classes come as positions
             among the task's classes.
+        higher_is_better: Whether a larger score is a better one.
         best: The score of a perfect prediction.
+        problems: The kinds of task that it can score.
         needs_probabilities: If true, `score` gets a rows by classes matrix as the prediction.
         scale_free: Whether a regression score is free of the target's unit, so that it may be
             averaged over tasks.
+        description: A line for `grovebench list`.
     """
 
     name: str

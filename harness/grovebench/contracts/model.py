@@ -1,4 +1,4 @@
-"""Recipes for estimators and transformers, and the context that they are built in."""
+"""Models and preprocessors, and the context in which they are built."""
 
 from __future__ import annotations
 
@@ -22,7 +22,11 @@ class Context:
     """What a model or a preprocessor may know of its job.
 
     Attributes:
+        problem: `binary`, `multiclass` or `regression`.
         n_classes: The number of classes in the training rows; None for regression.
+        seed: The job's seed, which is the same for every model on a split.
+        threads: How many threads the job may use.
+        device: `cpu` or `cuda`.
         time_limit: Seconds for preprocessing, fitting and predicting together.
         memory_limit: Bytes that the job may add to its worker.
         metric: The name of the metric that the run ranks by.
@@ -49,13 +53,17 @@ class Preprocessor:
     """Builds a scikit-learn transformer, which is fitted on a job's training rows.
 
     Attributes:
-        version: Change it to run the jobs again for a reason that the source does not show.
+        build: Called for each job, before timing starts. It returns an unfitted transformer.
+        description: A line for `grovebench list`.
+        version: As for a `Model`.
+        ignores_metric: As for a `Model`.
     """
 
     name: str
     build: Callable[[Context], Any]
     description: str = ""
     version: str | None = None
+    ignores_metric: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,11 +71,18 @@ class Model:
     """Builds an estimator with `fit`, `predict` and, optionally, `predict_proba`.
 
     Attributes:
-        build: Called for each job, off the clock. Put heavy imports inside it.
-        version: Change it to run the jobs again for a reason that the source does not show.
+        build: Called for each job, before timing starts. Put heavy imports inside it.
+        preprocessor: The name of the preprocessor that prepares its rows.
+        problems: The kinds of task that it supports.
+        devices: Where it can run: `cpu`, `cuda` or both.
+        description: A line for `grovebench list`.
+        version: Results of one version count as one model, even if the code differs, so change
+            it whenever the predictions change. A new version also runs the jobs again.
+        ignores_metric: Whether it never reads `context.metric`. If its preprocessor does not
+            either, another `--metric` runs nothing again.
         requires: Distributions that the model wraps. A new version of one runs the jobs again.
-        warm_up: Called once a worker and problem, off the clock, to compile or load.
-        search_space: Gives what `--tune` draws from, as for scikit-learn's `ParameterSampler`:
+        warm_up: Called once per worker and problem type, before timing starts.
+        search_space: Returns what `--tune` samples, as for scikit-learn's `ParameterSampler`:
             for each name that `set_params` takes, a list of values or a SciPy distribution.
     """
 
@@ -81,6 +96,7 @@ class Model:
     requires: tuple[str, ...] = ()
     warm_up: Callable[[Context], object] | None = None
     search_space: Callable[[Context], SearchSpace] | None = None
+    ignores_metric: bool = False
 
     def __post_init__(self) -> None:
         require_among("problem", self.problems, PROBLEMS)

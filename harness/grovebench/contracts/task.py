@@ -1,4 +1,4 @@
-"""A task, as a source hands it over."""
+"""A task and its splits, as a source returns them."""
 
 from __future__ import annotations
 
@@ -18,7 +18,14 @@ PROBLEMS = (*CLASSIFICATION, "regression")
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Split:
-    """Positions, counted from 0, of the rows to train on and of the rows to test on."""
+    """One division of a task's rows.
+
+    Attributes:
+        train: The positions, counted from 0, of the rows to train on.
+        test: The positions of the rows to test on. None may be a training row.
+        repeat: The number of the repetition of cross-validation that it belongs to.
+        fold: Its number within that repetition.
+    """
 
     train: ArrayLike
     test: ArrayLike
@@ -33,10 +40,10 @@ class Task:
     Attributes:
         features: What a model may see. Numeric and date columns become float64, and all others
             categorical.
-        target: One label or number a row, matched to `features` by position.
+        target: One label or number per row, matched to `features` by position.
         problem: `binary`, `multiclass` or `regression`.
         splits: Used as given. Without them the task gets ten fixed, stratified folds.
-        groups: One value a row. The fixed folds keep the rows of a group together.
+        groups: One value per row. The fixed folds keep the rows of a group together.
         shape: The shape of one row, if it is an image or a sequence.
         origin: Where the data and splits came from, for the leaderboard.
     """

@@ -1,4 +1,4 @@
-"""The tasks of a suite: listed, named, selected and loaded."""
+"""Lists, selects and loads the tasks of a suite."""
 
 import logging
 import os
@@ -8,14 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
 import pyarrow
 
 from grovebench.contracts.errors import InputError, one_line
-from grovebench.contracts.source import Listing, Request, Source
-from grovebench.data.protocol import Protocol
-from grovebench.data.suite import Entry, Suite
+from grovebench.contracts.source import Listing, Request, Source, flag_of, read_option
+from grovebench.data.suite import FILE_SOURCE, Entry, find_suite
 from grovebench.data.table import Table, canonical_table
 from grovebench.registry import Registry
 
@@ -23,16 +21,7 @@ log = logging.getLogger("grovebench")
 
 
 class TaskUnavailableError(Exception):
-    """One task cannot be had. The rest of its suite still runs."""
-
-
-def source_options(openml_server: str | None) -> dict[str, Any]:
-    server = openml_server or os.environ.get("GROVEBENCH_OPENML_SERVER")
-    if not server:
-        return {}
-    if urlsplit(server).scheme not in ("http", "https"):
-        raise InputError(f"the OpenML server must be an http:// or https:// URL, not {server!r}")
-    return {"openml_server": server}
+    """One task cannot be loaded. The rest of its suite still runs."""
 
 
 def distinct_names(names: Mapping[str, str]) -> dict[str, str]:
@@ -41,63 +30,86 @@ def distinct_names(names: Mapping[str, str]) -> dict[str, str]:
     return {ref: name if uses[name] == 1 else f"{name} ({ref})" for ref, name in names.items()}
 
 
-class Catalog:
-    """A suite's tasks. It holds one table at a time, so memory does not follow the suite."""
+def _read_options(given: Mapping[str, Any], registry: Registry) -> dict[str, Any]:
+    if unknown := sorted(given.keys() - registry.source_options.keys()):
+        raise TypeError(f"run() got an unexpected keyword argument {unknown[0]!r}")
+    values = {}
+    for name, option in registry.source_options.items():
+        value = given.get(name)
+        if not value and option.environment_variable:
+            value = os.environ.get(option.environment_variable) or None
+        if value is not None:
+            values[name] = read_option(option, value, flag_of(name))
+    return values
 
-    def __init__(self, suite: Suite, registry: Registry, options: Mapping[str, Any]) -> None:
-        self._registry = registry
-        self._options = options
-        self.files = {entry.ref: entry.options for entry in suite.tasks if entry.options}
-        self._held: tuple[str, Table] | None = None
-        self._unlisted: dict[str, str] = {}
-        for entry in suite.tasks:
+
+class Catalog:
+    """A suite's tasks by reference. It holds only one table at a time, however large the suite."""
+
+    def __init__(self, suite: str, registry: Registry, source_options: Mapping[str, Any]) -> None:
+        self._sources = registry.sources
+        self._options = _read_options(source_options, registry)
+        declared = self._sources[FILE_SOURCE].options
+        about_file = {
+            o.name: self._options.pop(o.name) for o in declared if o.name in self._options
+        }
+        self.suite = find_suite(suite, declared, about_file)
+        self._table: Table | None = None
+        self._listing_errors: dict[str, str] = {}
+        for entry in self.suite.tasks:  # a misspelt source is refused before anything is fetched
             self._source(entry.ref)
         self.listings: dict[str, Listing] = {}
-        self._protocols: dict[str, Protocol] = {}
-        for entry in suite.tasks:
-            for listing in self._expand(entry):
+        self.entries: dict[str, Entry] = {}
+        for entry in self.suite.tasks:
+            for listing in self._list_tasks(entry):
                 if listing.reference in self.listings:
                     log.warning("the suite lists %s twice; it runs once", listing.reference)
                 self.listings.setdefault(listing.reference, listing)
-                self._protocols.setdefault(listing.reference, entry.protocol)
+                self.entries.setdefault(listing.reference, replace(entry, ref=listing.reference))
         self.names = distinct_names({ref: task.name for ref, task in self.listings.items()})
         if renamed := [name for ref, name in self.names.items() if name != self.listings[ref].name]:
             log.warning("some tasks share a name, and are told apart as: %s", ", ".join(renamed))
 
-    def select(self, wanted: Sequence[str]) -> list[str]:
-        """The references of the wanted tasks, in the suite's order; all, if none is named."""
+    def select(self, wanted: Sequence[str], skipped: Sequence[str]) -> list[str]:
+        """The references of the wanted tasks, or of all if none is named, less the skipped ones."""
         aliases = {ref: {ref, self.names[ref], task.name} for ref, task in self.listings.items()}
-        for name in wanted:
+        for name in (*wanted, *skipped):
             if not any(name in known for known in aliases.values()):
                 raise InputError.unknown("task", name, self.names.values())
-        return [ref for ref, known in aliases.items() if not wanted or known & set(wanted)]
+        selected = [
+            reference
+            for reference, known in aliases.items()
+            if (not wanted or known & set(wanted)) and not known & set(skipped)
+        ]
+        if not selected:
+            raise InputError("--skip-task leaves no task to run")
+        return selected
 
     def look_up(self, reference: str) -> Listing:
         """What the source knows of a task without loading it."""
-        with self._asking(reference) as (source, request):
+        entry = self.entries[reference]
+        with self._calling_source(entry) as (source, request):
             (listing,) = source.list_tasks(request)
-        protocol = self._protocols[reference]
-        n_splits = protocol.repeats if protocol.which else listing.n_splits
+        n_splits = entry.split_spec.repeats if entry.split_spec else listing.n_splits
         return replace(listing, name=self.names[reference], n_splits=n_splits)
 
     def load(self, reference: str) -> Table:
-        if self._held is None or self._held[0] != reference:
-            self._held = None
-            with self._asking(reference) as (source, request):
-                table = canonical_table(source.load_task(request), self._protocols[reference])
-            self._held = reference, table
-            # Arrow keeps what reading a Parquet file took, which can be more than the table.
+        if self._table is None or self._table.reference != reference:
+            self._table = None
+            with self._calling_source(self.entries[reference]) as (source, request):
+                self._table = canonical_table(source.load_task(request), self.entries[reference])
+            # Arrow keeps the memory that reading a Parquet file took, which can exceed the table.
             pyarrow.default_memory_pool().release_unused()
-        return self._held[1]
+        return self._table
 
-    def _expand(self, entry: Entry) -> list[Listing]:
+    def _list_tasks(self, entry: Entry) -> list[Listing]:
         if entry.name:
             return [Listing(reference=entry.ref, name=entry.name)]
         try:
-            with self._asking(entry.ref) as (source, request):
+            with self._calling_source(entry) as (source, request):
                 listings = list(source.list_tasks(request))
         except TaskUnavailableError as error:
-            self._unlisted[entry.ref] = str(error)
+            self._listing_errors[entry.ref] = str(error)
             return [Listing(reference=entry.ref, name=entry.ref)]
         if not listings:
             raise InputError(f"{entry.ref} has no tasks")
@@ -105,27 +117,25 @@ class Catalog:
 
     def _source(self, reference: str) -> Source:
         name = reference.partition("/")[0]
-        sources = self._registry.sources.items
-        if name not in sources:
-            raise InputError.unknown("source", name, sources, f"in {reference!r}")
-        return sources[name]
+        if name not in self._sources:
+            raise InputError.unknown("source", name, self._sources, f"in {reference!r}")
+        return self._sources[name]
 
     @contextmanager
-    def _asking(self, reference: str) -> Iterator[tuple[Source, Request]]:
-        if reference in self._unlisted:
-            raise TaskUnavailableError(self._unlisted[reference])
-        about_file = self.files.get(reference, {})
-        request = Request(reference=reference, options={**self._options, **about_file})
+    def _calling_source(self, entry: Entry) -> Iterator[tuple[Source, Request]]:
+        if entry.ref in self._listing_errors:
+            raise TaskUnavailableError(self._listing_errors[entry.ref])
+        request = Request(reference=entry.ref, options={**self._options, **entry.options})
         try:
             with redirect_stdout(sys.stderr):
-                yield self._source(reference), request
+                yield self._source(entry.ref), request
         except InputError:
             raise
         except Exception as error:
             cause = one_line(error)
-            # A slip in a source's code needs its type to make sense; a written message does not.
+            # A bug in a source's code needs its type to make sense; a written message does not.
             if not isinstance(error, LookupError | TypeError | AttributeError):
                 cause = cause.removeprefix(f"{type(error).__name__}: ")
-            if about_file:  # trying again later will not mend a file
-                raise InputError(f"{about_file['file']}: {cause}") from error
+            if entry.options:  # trying again later will not fix a data file
+                raise InputError(f"{entry.options['file']}: {cause}") from error
             raise TaskUnavailableError(cause) from error

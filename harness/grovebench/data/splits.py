@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from grovebench.contracts.errors import InputError
 from grovebench.contracts.task import Split
-from grovebench.data.hashing import digest, permutation
-from grovebench.data.protocol import Protocol
+from grovebench.data.suite import SplitSpec
+from grovebench.hashing import digest, permutation
 
 # Changing either would change every fixed fold, and so every result that rests on one.
 DEFAULT_FOLDS = 10
@@ -27,9 +27,9 @@ class FixedSplit:
     test: NDArray[np.int32]
     hash: str
 
-    def shuffled(self, seed: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """The rows as a model gets them: tables and folds often come sorted by class."""
-        return self.train[permutation(len(self.train), seed)], self.shuffled_test(seed)
+    def shuffled_train(self, seed: int) -> NDArray[np.int32]:
+        """A model gets its rows shuffled, since tables and folds often come sorted by class."""
+        return self.train[permutation(len(self.train), seed)]
 
     def shuffled_test(self, seed: int) -> NDArray[np.int32]:
         return self.test[permutation(len(self.test), seed + 1)]
@@ -64,18 +64,20 @@ def _rows(given: ArrayLike, n_rows: int, what: str) -> NDArray[np.int32]:
 def default_splits(
     strata: NDArray[Any], groups: NDArray[Any] | None, wanted: int = DEFAULT_FOLDS
 ) -> list[Split]:
-    """Folds with like shares of each stratum, or fewer if rows or groups are fewer."""
+    """Stratified folds. There are fewer than wanted if there are fewer rows or groups."""
     n_folds = min(wanted, len(strata) if groups is None else int(groups.max()) + 1)
     if n_folds < 2:
         raise ValueError("the task needs at least two rows, in two groups, to be split")
-    folds = _deal_rows(strata, n_folds) if groups is None else _deal_groups(strata, groups, n_folds)
+    folds = (
+        _assign_rows(strata, n_folds) if groups is None else _assign_groups(strata, groups, n_folds)
+    )
     return [
         Split(train=np.flatnonzero(folds != fold), test=np.flatnonzero(folds == fold), fold=fold)
         for fold in range(n_folds)
     ]
 
 
-def _deal_rows(strata: NDArray[Any], n_folds: int) -> NDArray[np.int64]:
+def _assign_rows(strata: NDArray[Any], n_folds: int) -> NDArray[np.int64]:
     shuffled = permutation(len(strata), _FOLD_SEED)
     by_stratum = shuffled[np.argsort(strata[shuffled], kind="stable")]
     folds = np.empty(len(strata), dtype=np.int64)
@@ -83,8 +85,8 @@ def _deal_rows(strata: NDArray[Any], n_folds: int) -> NDArray[np.int64]:
     return folds
 
 
-def _deal_groups(strata: NDArray[Any], groups: NDArray[Any], n_folds: int) -> NDArray[np.int64]:
-    """Largest group first, each into the fold that has least of its strata so far."""
+def _assign_groups(strata: NDArray[Any], groups: NDArray[Any], n_folds: int) -> NDArray[np.int64]:
+    """The largest group goes first, each into the fold that has least of its strata so far."""
     counts = np.zeros((groups.max() + 1, strata.max() + 1), dtype=np.int64)
     np.add.at(counts, (groups, strata), 1)
     shuffled = permutation(len(counts), _FOLD_SEED)
@@ -97,16 +99,18 @@ def _deal_groups(strata: NDArray[Any], groups: NDArray[Any], n_folds: int) -> ND
     return fold_of_group.take(groups)
 
 
-def protocol_splits(protocol: Protocol, strata: NDArray[Any], has_groups: bool) -> list[Split]:
-    n_rows, n_test = len(strata), protocol.n_test
+def splits_from_spec(spec: SplitSpec, strata: NDArray[Any], has_groups: bool) -> list[Split]:
+    n_rows, n_test = len(strata), spec.n_test
     if has_groups:
         raise InputError("test_rows would part the task's groups; give a fold_column instead")
     if n_test >= n_rows:
         raise InputError(f"test_rows asks for {n_test:,} of a task's {n_rows:,} rows")
     splits = []
-    for repeat in range(protocol.repeats):
-        test = np.arange(n_test) + (n_rows - n_test) * (protocol.which == "last")
-        if protocol.which == "random":
+    for repeat in range(spec.repeats):
+        test = np.arange(n_test)
+        if spec.rows == "last":
+            test += n_rows - n_test
+        elif spec.rows == "random":
             shuffled = permutation(n_rows, repeat)
             by_stratum = shuffled[np.argsort(strata[shuffled], kind="stable")]
             test = by_stratum[(2 * test + 1) * n_rows // (2 * n_test)]

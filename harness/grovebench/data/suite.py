@@ -1,25 +1,63 @@
 """Suites: a built-in name, a TOML file, one reference or one data file."""
 
+import math
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_type_hints
+
+from msgspec import Meta
 
 from grovebench.contracts.errors import InputError
-from grovebench.data import protocol
-from grovebench.data.protocol import Protocol, read_protocol
-from grovebench.planning import file_options, limits
+from grovebench.contracts.source import SourceOption, flag_of, read_option
+from grovebench.schema import Count, Seconds, Size, Text, validate_table
 
 BUILT_IN = Path(__file__).parent.parent / "suites"
 DEFAULT_SUITE = "quick"
+# The source that reads data files. Its options describe one task, and not the whole run.
+FILE_SOURCE = "file"
 _DATA_SUFFIX = re.compile(r"\.(csv|tsv|txt|data|parquet|pq|arff|xlsx|xlsm)(\.gz)?$", re.IGNORECASE)
+
+_TaskList = Annotated[
+    list[str | dict[str, Any]], Meta(description='a list such as ["openml/t/31"]')
+]
+_Shape = Annotated[
+    Annotated[str, Meta(pattern=r"^[1-9]\d*( *[xX×] *[1-9]\d*)*$")] | Count | list[Count],
+    Meta(description="sizes such as 28x28"),
+]
+_TestRows = Annotated[
+    str,
+    Meta(
+        pattern=r"(?i)^(first|last|random) +[1-9]\d*$",
+        description='such as "last 4000", "first 4000" or "random 4000"',
+    ),
+]
+_TASK_KEYS = {"name": Text, "test_rows": _TestRows, "repeats": Count}
+
+
+@dataclass(frozen=True)
+class SplitSpec:
+    """Test rows that a suite sets in place of a task's own splits.
+
+    `rows` is `first`, `last` or `random`.
+    """
+
+    rows: str
+    n_test: int
+    repeats: int = 1
+
+    def describe(self) -> str:
+        text = f"tested on the {self.rows} {self.n_test:,} rows"
+        if self.rows == "random":
+            text = f"tested on {self.n_test:,} rows in a fixed random draw"
+        return text if self.repeats == 1 else f"{text}, {self.repeats} times"
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One line of a suite's tasks. With a name, the reference stands for a single task.
+    """One item of a suite's task list. If it has a name, its reference is a single task.
 
     A data file has `options`: its path as `file`, and what the user has said about it.
     """
@@ -27,19 +65,29 @@ class Entry:
     ref: str
     name: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
-    protocol: Protocol = field(default_factory=Protocol)
+    split_spec: SplitSpec | None = None
+    shape: tuple[int, ...] | None = None
+
+    def check_shape(self, n_columns: int) -> None:
+        if self.shape is not None and math.prod(self.shape) != n_columns:
+            raise InputError(
+                f"the suite's shape {'x'.join(map(str, self.shape))} holds "
+                f"{math.prod(self.shape):,} values, but the task has {n_columns:,} columns"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Suite:
-    name: str
+    """Tasks, and defaults for a run of them. The fields are the keys of a suite file."""
+
+    name: Text
     tasks: tuple[Entry, ...]
-    description: str = ""
-    models: tuple[str, ...] = ()
-    metric: str | None = None
-    folds: int | None = None
-    time_limit: float | None = None
-    memory_limit: int | None = None
+    description: Text = ""
+    models: Annotated[tuple[str, ...], Meta(description='a list such as ["cart"]')] = ()
+    metric: Text | None = None
+    folds: Count | None = None
+    time_limit: Seconds | None = None
+    memory_limit: Size | None = None
 
     @property
     def default_folder(self) -> Path:
@@ -50,105 +98,89 @@ def built_in_suites() -> dict[str, Path]:
     return {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
 
 
-def find_suite(text: str, about_file: Mapping[str, Any] | None = None) -> Suite:
+def find_suite(
+    text: str, file_options: tuple[SourceOption, ...] = (), given: Mapping[str, Any] | None = None
+) -> Suite:
+    """`file_options` are those that the file source declares, and `given` has their values."""
     known, path = built_in_suites(), Path(text)
     is_suite = text in known or text.lower().endswith(".toml")
     if not is_suite and (path.is_file() or _DATA_SUFFIX.search(text)):
-        # By name alone, since the reference is published, and the file may move.
-        entry = Entry(
-            f"{file_options.SOURCE}/{path.name}", None, {"file": text, **(about_file or {})}
-        )
+        # The reference leaves out the folder, since it is published and the file may move.
+        entry = Entry(f"{FILE_SOURCE}/{path.name}", options={"file": text, **(given or {})})
         return Suite(name=_DATA_SUFFIX.sub("", path.name), tasks=(entry,))
-    for key in about_file or ():
-        raise InputError(f"{file_options.flag_of(key)} is for a data file, and {text} is not one")
+    if given:
+        raise InputError(f"{flag_of(next(iter(given)))} is for a data file, and {text} is not one")
     if is_suite:
-        return read_suite(known.get(text, path))
+        return read_suite(known.get(text, path), file_options)
     if "/" in text:
         return Suite(name=text, tasks=(Entry(text),))
     raise InputError.unknown("suite", text, known)
 
 
-def read_suite(path: Path) -> Suite:
+def read_suite(path: Path, file_options: tuple[SourceOption, ...] = ()) -> Suite:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = validate_table(
+            table, get_type_hints(Suite, include_extras=True) | {"tasks": _TaskList}
+        )
+        entries = [_read_entry(task, path.parent, file_options) for task in values.pop("tasks", ())]
+        _check_entries(entries)
     except OSError as error:
         raise InputError(f"cannot read the suite {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8, as TOML must be; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
-    try:
-        return _suite_from(table, path)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    return Suite(**{"name": path.stem, **values}, tasks=tuple(entries))
 
 
-def _suite_from(table: Mapping[str, Any], path: Path) -> Suite:
-    readers: dict[str, Any] = {
-        "tasks": lambda key, value: tuple(_entry(task, path.parent) for task in _list(key, value)),
-        "models": lambda key, value: tuple(_text("a model", model) for model in _list(key, value)),
-        "folds": limits.whole_number,
-        "time_limit": limits.seconds,
-        "memory_limit": limits.size_in_bytes,
-    }
-    _refuse_unknown_keys(table, [known.name for known in fields(Suite)])
-    values = {key: readers.get(key, _text)(key, value) for key, value in table.items()}
-    if not values.get("tasks"):
+def _check_entries(entries: list[Entry]) -> None:
+    if not entries:
         raise InputError('it lists no tasks; add a line such as tasks = ["sklearn/iris"]')
-    first_with: dict[str, Entry] = {}
-    for entry in values["tasks"]:
-        if first_with.setdefault(entry.ref, entry).options != entry.options:
+    first_by_ref: dict[str, Entry] = {}
+    for entry in entries:
+        first = first_by_ref.setdefault(entry.ref, entry)
+        if first.options != entry.options:
             raise InputError(f"two tasks read {entry.options['file']}; give each its own name")
-        if first_with[entry.ref].protocol != entry.protocol:
+        if (first.split_spec, first.shape) != (entry.split_spec, entry.shape):
             raise InputError(f"{entry.ref} is listed twice, with other test rows or another shape")
-    return Suite(**{"name": path.stem, **values})
 
 
-def _entry(value: object, folder: Path) -> Entry:
-    if not isinstance(value, dict):
-        value = {"ref": _text('a task, such as "openml/t/31",', value)}
-    if "file" in value:
-        return _file_entry(value, folder)
-    if "ref" not in value:
+def _read_entry(
+    task: str | dict[str, Any], folder: Path, file_options: tuple[SourceOption, ...]
+) -> Entry:
+    table = {"ref": task} if isinstance(task, str) else task
+    if "file" in table:
+        return _read_file_entry(table, folder, {option.name: option for option in file_options})
+    if "ref" not in table:
         raise InputError("a task has no ref, and no file")
-    if _DATA_SUFFIX.search(ref := _text("a task's ref", value["ref"])) and (folder / ref).exists():
+    values = validate_table(table, {"ref": Text, "shape": _Shape, **_TASK_KEYS})
+    if _DATA_SUFFIX.search(ref := values["ref"]) and (folder / ref).exists():
         raise InputError(f'write a data file as {{ file = "{ref}", target = "..." }}')
-    _refuse_unknown_keys(value, ["ref", "name", *protocol.KEYS], "in a task")
-    return Entry(ref, _name(value), protocol=read_protocol(value))
+    shape = tuple(map(int, re.findall(r"\d+", str(values.get("shape", "")))))
+    return Entry(ref, values.get("name"), split_spec=_read_split_spec(values), shape=shape or None)
 
 
-def _file_entry(table: dict[str, Any], folder: Path) -> Entry:
-    """Paths start at the suite's own folder."""
-    _refuse_unknown_keys(
-        table, ["file", "name", *file_options.READERS, *protocol.KEYS], "in a task"
-    )
-    file, name = _text("a task's file", table["file"]), _name(table)
-    about_file = {key: value for key, value in table.items() if key in file_options.READERS}
-    options = {"file": file, **file_options.checked(about_file, as_flags=False)}
-    for key in options.keys() & {"file", "test_file"}:
-        options[key] = str(folder / Path(options[key]).expanduser())
-    # The file's source checks its shape, and can say which columns to drop.
-    splitting = replace(read_protocol(table), shape=None)
-    return Entry(f"{file_options.SOURCE}/{name or file}", name, options, splitting)
+def _read_file_entry(
+    table: dict[str, Any], folder: Path, declared: Mapping[str, SourceOption]
+) -> Entry:
+    values = validate_table(table, {"file": Text, **_TASK_KEYS, **dict.fromkeys(declared, Any)})
+    options = {key: read_option(declared[key], table[key], key) for key in table if key in declared}
+    for key, value in {**options, "file": Path(values["file"])}.items():
+        if isinstance(value, Path):  # paths start at the suite's own folder
+            options[key] = str(folder / value.expanduser())
+    if "test_rows" in values:  # the source refuses this if the file has splits of its own
+        options["test_rows"] = values["test_rows"]
+    name = values.get("name")
+    return Entry(f"{FILE_SOURCE}/{name or values['file']}", name, options, _read_split_spec(values))
 
 
-def _name(task: Mapping[str, Any]) -> str | None:
-    return _text("a task's name", task["name"]) if "name" in task else None
-
-
-def _refuse_unknown_keys(table: Iterable[str], valid: list[str], where: str = "") -> None:
-    for key in table:
-        if key not in valid:
-            raise InputError.unknown("key", key, valid, where)
-
-
-def _list(name: str, value: object) -> list[Any]:
-    if not isinstance(value, list):
-        raise InputError(f"{name} must be a list in square brackets, not {value!r}")
-    return value
-
-
-def _text(name: str, value: object) -> str:
-    if not isinstance(value, str):
-        raise InputError(f"{name} must be text in quotes, not {value!r}")
-    return value.strip()
+def _read_split_spec(task: Mapping[str, Any]) -> SplitSpec | None:
+    if "test_rows" in task:
+        rows, count = task["test_rows"].lower().split()
+        return SplitSpec(rows, int(count), task.get("repeats", 1))
+    if "repeats" in task:
+        raise InputError("repeats needs test_rows; a task's own splits are used as they are")
+    return None

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from pandas.api import types
 
 from grovebench.contracts.task import Task
-from grovebench.data.hashing import digest
-from grovebench.data.protocol import Protocol
-from grovebench.data.splits import FixedSplit, default_splits, fix_splits, protocol_splits
+from grovebench.data.splits import FixedSplit, default_splits, fix_splits, splits_from_spec
+from grovebench.data.suite import Entry
+from grovebench.hashing import digest
 
 _LARGE_CELLS = 2**23
+_CELLS_PER_BLOCK = 2**20
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
 
@@ -25,6 +27,7 @@ class Table:
     `dates` names the features that were dates, and are now seconds since 1970.
     """
 
+    reference: str
     features: pd.DataFrame
     target: NDArray[Any]
     problem: str
@@ -36,33 +39,58 @@ class Table:
     hash: str
     origin: str
 
+    @cached_property
+    def identity(self) -> str:
+        """A hash of all that a job's result depends on in the task."""
+        split_hashes = [split.hash for split in self.splits]
+        return digest(self.reference, self.problem, self.hash, self.shape, split_hashes)
 
-def canonical_table(task: Task, protocol: Protocol | None = None) -> Table:
-    protocol = protocol or Protocol()
+    @cached_property
+    def categorical(self) -> tuple[int, ...]:
+        return tuple(at for at, dtype in enumerate(self.features.dtypes) if dtype == "category")
+
+    @cached_property
+    def column_blocks(self) -> list[pd.DataFrame]:
+        """The features in pieces, so that no process on their way needs a second copy of them."""
+        n_rows, n_columns = self.features.shape
+        width = max(1, _CELLS_PER_BLOCK // n_rows)
+        return [self.features.iloc[:, at : at + width] for at in range(0, n_columns, width)]
+
+    def describe_splits(self) -> str:
+        first = self.splits[0]
+        sizes = f"{len(first.train):,} rows to train on and {len(first.test):,} to test on"
+        groups = "" if self.groups is None else f", of {self.groups.max() + 1:,} groups"
+        return f"{len(self.splits)}{groups}; the first has {sizes} ({self.origin})"
+
+
+def canonical_table(task: Task, entry: Entry | None = None) -> Table:
+    """`entry` is the task's item in its suite, which may set its shape and its test rows."""
+    entry = entry or Entry("")
     given = pd.DataFrame(task.features)
     features = _features(given)
     n_rows = len(features)
-    target, classes = _target(_one_a_row(task.target, n_rows, "target"), task.problem)
+    target, classes = _target(_one_per_row(task.target, n_rows, "target"), task.problem)
     groups = None
     if task.groups is not None:
-        groups, _ = _encode(_one_a_row(task.groups, n_rows, "groups"))
-    shape = None if task.shape is None else tuple(map(int, task.shape))
-    shape = protocol.checked_shape(features.shape[1]) or shape
+        groups, _ = _encode(_one_per_row(task.groups, n_rows, "groups"))
+    entry.check_shape(features.shape[1])
+    shape = entry.shape or (None if task.shape is None else tuple(map(int, task.shape)))
     if shape is not None and math.prod(shape) != features.shape[1]:
         raise ValueError(f"the shape {shape} does not match the {features.shape[1]} columns")
 
     origin, splits = task.origin, task.splits
     strata = target if classes else np.zeros(n_rows, dtype=np.int64)
-    if protocol.which:
+    if entry.split_spec:
         # What a source says of its own splits follows the semicolon, and no longer holds.
         origin = origin if splits is None else origin.partition(";")[0]
-        splits = protocol_splits(protocol, strata, has_groups=groups is not None)
-        origin = "; ".join(filter(None, [origin, protocol.origin]))
+        splits = splits_from_spec(entry.split_spec, strata, has_groups=groups is not None)
+        origin = "; ".join(filter(None, [origin, entry.split_spec.describe()]))
     elif splits is None:
         splits = default_splits(strata, groups)
         origin = "; ".join(filter(None, [origin, "grovebench's fixed folds"]))
     columns = [_column_hash(name, column) for name, column in features.items()]
     return Table(
+        reference=entry.ref,
         features=features,
         target=target,
         problem=task.problem,
@@ -76,18 +104,14 @@ def canonical_table(task: Task, protocol: Protocol | None = None) -> Table:
     )
 
 
-def is_large(features: pd.DataFrame) -> bool:
-    return bool(features.size >= _LARGE_CELLS)
-
-
 def _features(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.empty:
         raise ValueError(f"the table has {frame.shape[0]} rows and {frame.shape[1]} features")
     columns = {str(name): _column(column) for name, column in frame.items()}
     if len(columns) != frame.shape[1]:
         raise ValueError("two columns have the same name")
-    # In one block, a small table's rows are quicker to take. A large one is not worth the copy.
-    return pd.DataFrame(columns, copy=not is_large(frame))
+    # Copied into one array, a table's rows are quicker to take. A large table is not worth it.
+    return pd.DataFrame(columns, copy=frame.size < _LARGE_CELLS)
 
 
 def _column(column: pd.Series) -> Any:
@@ -103,7 +127,7 @@ def _column(column: pd.Series) -> Any:
     return pd.Categorical.from_codes(codes, pd.Index(map(_as_text, levels), dtype=object))
 
 
-def _one_a_row(values: ArrayLike, n_rows: int, what: str) -> pd.Series:
+def _one_per_row(values: ArrayLike, n_rows: int, what: str) -> pd.Series:
     series = pd.Series(values)
     if len(series) != n_rows:
         raise ValueError(f"the table has {n_rows} rows, but the {what} has {len(series)}")

@@ -1,1 +1,1 @@
-"""Runs jobs in supervised worker processes."""
+"""Starts worker processes on this machine, and holds their jobs to the limits."""

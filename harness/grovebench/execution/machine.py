@@ -20,20 +20,20 @@ _CGROUPS = Path("/sys/fs/cgroup")
 
 
 def usable_cores() -> int:
-    return int(joblib.cpu_count())  # heeds affinity and container quotas
+    return int(joblib.cpu_count())  # respects affinity and container quotas
 
 
 def usable_memory() -> int:
     return min([psutil.virtual_memory().total, *_cgroup_memory_limits()])
 
 
-def fit_workers(workers: int | None, threads: int) -> int:
-    """As many of the wanted workers as have `threads` cores each."""
+def count_workers(workers: int | None, threads: int) -> int:
+    """The wanted number of workers, lowered if need be so that each has `threads` cores."""
     cores = usable_cores()
     if threads > cores:
         raise InputError(f"--threads {threads} is more than the {cores} cores available")
     if workers is None:
-        # Two jobs on the halves of one core would slow each other.
+        # Two jobs on the hyperthreads of one core would slow each other.
         return max(1, min(cores, psutil.cpu_count(logical=False) or cores) // threads)
     if workers * threads > cores:
         log.warning(
@@ -64,7 +64,7 @@ def _cgroup_memory_limits() -> list[int]:
 
 def find_gpus() -> dict[str, str]:
     """Each GPU's name, by the id that `CUDA_VISIBLE_DEVICES` knows it by."""
-    # In a child, so that the harness holds neither torch nor memory on a GPU.
+    # A child process asks, so that the harness holds neither torch nor memory on a GPU.
     ask = "from torch import cuda\nfor i in range(cuda.device_count()): "
     ask += "print(cuda.get_device_name(i))"
     answer = subprocess.run([sys.executable, "-P", "-c", ask], capture_output=True, text=True)

@@ -1,78 +1,155 @@
-"""Runs jobs in one warm worker, holds it to its limits, and replaces it when it is lost."""
+"""Sends requests to one worker process, holds it to its limits, and replaces it if it dies."""
 
 import threading
+import time
+from collections.abc import Iterable
+from functools import partial
+from multiprocessing.connection import wait
 
 import pandas as pd
 
-from grovebench.data.table import is_large
-from grovebench.execution.messages import Assignment, Errand, Outcome
-from grovebench.execution.pinned_code import PinnedCode
-from grovebench.execution.streaming import send_rows
-from grovebench.execution.watch import Watch
+from grovebench.contracts.model import Context
+from grovebench.execution.code_bundle import CodeBundle
 from grovebench.execution.worker_process import WorkerProcess
+from grovebench.fit_request import FitRequest, FitResult, FunctionCall
+from grovebench.schema import MIB
+from grovebench.tuning.search import run_search
+from grovebench.worker.memory import process_tree_memory
+from grovebench.worker.resources import StageLimits
+from grovebench.worker.rows import send_rows
+
+_POLL_SECONDS = 0.1
+_STARTING = StageLimits(stage="starting the worker", timed=False, seconds=300)
 
 
 class Supervisor:
-    def __init__(self, code: PinnedCode, threads: int, gpu: str = "") -> None:
+    """`gpu` is the id of the one GPU that the worker may see, and `machine` goes in its results."""
+
+    def __init__(self, code: CodeBundle, threads: int, gpu: str = "", machine: str = "") -> None:
         self._code = code
         self._threads = threads
         self._gpu = gpu
-        self._worker: WorkerProcess | None = None
-        self._held_data: str | None = None
-        self._stopped = False
+        self._machine = machine
+        self._interrupted = False
         self._lock = threading.Lock()
+        self.worker: WorkerProcess | None = None
 
-    def run(self, job: Assignment | Errand, features: pd.DataFrame, data_hash: str) -> Outcome:
-        """Block until the job ends, in whatever way. A small table travels once a worker."""
-        if self._worker is not None and not self._worker.alive:
+    def run(self, request: FitRequest, column_blocks: Iterable[pd.DataFrame]) -> FitResult:
+        """Block until the request has ended, in whatever way. A search is many fits in a row."""
+        run_in_worker = partial(self._run_in_worker, column_blocks)
+        result = run_search(request, run_in_worker) if request.n_trials else run_in_worker(request)
+        result.machine = self._machine
+        if result.ensemble:
+            result.ensemble.machine = self._machine
+        return result
+
+    def _run_in_worker(
+        self, column_blocks: Iterable[pd.DataFrame], request: FitRequest | FunctionCall
+    ) -> FitResult:
+        if self.worker is not None and not self.worker.alive:
             self.close()
-        is_new = self._worker is None
-        worker = self._worker or self._start()
-        watch = Watch(worker, job.context)
+        is_new = self.worker is None
+        worker = self.worker or self._start_worker()
+        monitor = _LimitMonitor(worker, request.context)
         try:
             if is_new:
                 worker.connection.send(self._code)
-            if data_hash != self._held_data:
-                worker.connection.send(None)
-                if not is_large(features):
-                    worker.connection.send(features)
-                self._held_data = data_hash
-            worker.connection.send(job)
-            if is_large(features) and isinstance(job, Assignment):
-                send_rows(worker.connection, features, job.parts)
-            outcome = watch.until_the_end()
+            worker.connection.send(request)
+            if isinstance(request, FitRequest):
+                send_rows(worker.connection, column_blocks, request)
+            result = monitor.wait_for_result()
         except (EOFError, OSError):
-            outcome = Outcome(status="crashed", error=worker.wait_for_end(), worker_reusable=False)
-        outcome.watched_seconds = watch.seconds_on_clock(hung=outcome.status == "timeout")
+            result = FitResult(status="crashed", error=worker.wait_for_end(), worker_reusable=False)
+        result.supervised_seconds = monitor.timed_seconds(hung=result.status == "timeout")
         output = worker.take_output()
-        if outcome.status != "ok" and output:
-            outcome.details += f"The end of its output:\n{output}"
-        if not outcome.worker_reusable:
+        if result.status != "ok" and output:
+            result.details += f"The end of its output:\n{output}"
+        if not result.worker_reusable:
             self.close()
-        return outcome
+        return result
 
-    @property
-    def pid(self) -> int | None:
-        """Of the process that the worker and its children descend from."""
-        worker = self._worker
-        return None if worker is None else worker.pid
+    def _start_worker(self) -> WorkerProcess:
+        with self._lock:
+            if self._interrupted:
+                raise InterruptedError
+            self.worker = WorkerProcess(self._threads, self._gpu, self._code.search_path())
+            return self.worker
 
     def interrupt(self) -> None:
-        """From another thread: end the running job at once, and start no other."""
+        """End the running request at once, and start no other. Any thread may call this."""
         with self._lock:
-            self._stopped = True
-            if self._worker is not None:
-                self._worker.kill()
+            self._interrupted = True
+            if self.worker is not None:
+                self.worker.kill()
 
     def close(self) -> None:
         with self._lock:
-            worker, self._worker, self._held_data = self._worker, None, None
+            worker, self.worker = self.worker, None
         if worker is not None:
             worker.close()
 
-    def _start(self) -> WorkerProcess:
-        with self._lock:
-            if self._stopped:
-                raise InterruptedError
-            self._worker = WorkerProcess(self._threads, self._gpu, self._code.search_path())
-            return self._worker
+
+class _LimitMonitor:
+    """Enforces the limits of each stage that the worker announces during one request."""
+
+    def __init__(self, worker: WorkerProcess, context: Context) -> None:
+        self._worker = worker
+        self._context = context
+        self._limits = _STARTING
+        self._stage_start = time.monotonic()
+        self._earlier_seconds = 0.0
+
+    def timed_seconds(self, *, hung: bool = False) -> float:
+        """The time of the timed stages so far. A stage that hung counts even if it is untimed."""
+        if not (hung or self._limits.timed):
+            return self._earlier_seconds
+        this_stage = min(time.monotonic() - self._stage_start, self._limits.seconds)
+        return self._earlier_seconds + max(this_stage, 0)
+
+    def wait_for_result(self) -> FitResult:
+        worker, peak = self._worker, 0
+        self._stage_start = last_poll = time.monotonic()
+        while True:
+            limits = self._limits
+            deadline = self._stage_start + limits.seconds
+            wake = min(deadline, last_poll + _POLL_SECONDS)
+            ready = wait([worker.connection, worker.output_descriptor], wake - time.monotonic())
+            if worker.output_descriptor in ready:
+                worker.read_output()
+            if worker.connection in ready:
+                message = worker.connection.recv()
+                if isinstance(message, FitResult):
+                    return self._check_final_usage(message, max(message.peak_memory or 0, peak))
+                self._earlier_seconds = self.timed_seconds()
+                self._limits, self._stage_start = message, time.monotonic()
+                continue
+            now = time.monotonic()
+            if now >= deadline:
+                limit = self._context.time_limit if limits.timed else limits.seconds
+                return _over_time(limit, f" while {limits.stage}", peak)
+            if now >= last_poll + _POLL_SECONDS:
+                last_poll = now
+                used = process_tree_memory(limits.pid) - limits.memory_baseline if limits.pid else 0
+                if used > limits.memory_limit:
+                    return _over_memory(limits.memory_limit, f" while {limits.stage}", used)
+                if limits.timed:
+                    peak = max(peak, used)
+
+    def _check_final_usage(self, result: FitResult, peak: int) -> FitResult:
+        """A job that passed a limit between two polls has still passed it."""
+        if peak > self._context.memory_limit:
+            return _over_memory(self._context.memory_limit, "", peak)
+        if result.seconds > self._context.time_limit:
+            return _over_time(self._context.time_limit, "", peak)
+        result.peak_memory = peak
+        return result
+
+
+def _over_time(limit: float, when: str, peak: int) -> FitResult:
+    error = f"over the time limit of {limit:g} s{when}"
+    return FitResult(status="timeout", error=error, peak_memory=peak, worker_reusable=False)
+
+
+def _over_memory(limit: int, when: str, peak: int) -> FitResult:
+    error = f"over the memory limit of {limit / MIB:.0f} MiB{when}"
+    return FitResult(status="memory", error=error, peak_memory=peak, worker_reusable=False)

@@ -10,9 +10,9 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from grovebench.execution import guard
+from grovebench.worker import guard
 
-# Read by each library as it loads, so they also hold for one that a model imports later.
+# Each library reads these as it loads, so they also hold for one that a model imports later.
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -31,7 +31,7 @@ _KEPT_OUTPUT = 8192
 
 
 class WorkerProcess:
-    """A plain subprocess: `multiprocessing` would run an unguarded main script over again."""
+    """This is a plain subprocess, since `multiprocessing` would run the main script again."""
 
     def __init__(self, threads: int, gpu: str, search_path: Sequence[Path]) -> None:
         environment = {
@@ -43,22 +43,22 @@ class WorkerProcess:
         }
         # Dask sets it for its own workers, and it slows a model that allocates much.
         environment.pop("MALLOC_TRIM_THRESHOLD_", None)
-        jobs, far_jobs = socket.socketpair()
-        self._lifeline, far_lifeline = socket.socketpair()
-        self.output_descriptor, far_output = os.pipe()
-        with far_jobs, far_lifeline:
-            descriptors = [far_lifeline.fileno(), far_jobs.fileno()]
+        jobs, worker_jobs = socket.socketpair()
+        self._control, guard_control = socket.socketpair()
+        self.output_descriptor, worker_output = os.pipe()
+        with worker_jobs, guard_control:
+            descriptors = [guard_control.fileno(), worker_jobs.fileno()]
             self._guard = subprocess.Popen(
                 [sys.executable, "-P", guard.__file__, *map(str, descriptors)],
                 pass_fds=descriptors,
                 stdin=subprocess.DEVNULL,
-                stdout=far_output,
-                stderr=far_output,
+                stdout=worker_output,
+                stderr=worker_output,
                 env=environment,
                 start_new_session=True,  # so that Ctrl-C reaches only the harness
             )
         self.pid = self._guard.pid
-        os.close(far_output)
+        os.close(worker_output)
         os.set_blocking(self.output_descriptor, False)
         self.connection = Connection(jobs.detach())
         self._output = b""
@@ -78,15 +78,15 @@ class WorkerProcess:
         return output.decode(errors="replace")
 
     def kill(self) -> None:
-        """Safe from any thread, and returns at once."""
+        """Ask the guard to kill the worker. Any thread may call this, and it returns at once."""
         with suppress(OSError):
-            self._lifeline.shutdown(socket.SHUT_WR)
+            self._control.shutdown(socket.SHUT_WR)
 
     def wait_for_end(self) -> str:
         """Kill the worker and its children if they live, and say how the worker ended."""
         self.kill()
         self._guard.wait()
-        code = int(self._lifeline.recv(16) or self._guard.returncode)
+        code = int(self._control.recv(16) or self._guard.returncode)
         if code >= 0:
             return f"the worker exited with code {code}"
         name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
@@ -96,6 +96,6 @@ class WorkerProcess:
     def close(self) -> None:
         self.kill()
         self._guard.wait()
-        self._lifeline.close()
+        self._control.close()
         self.connection.close()
         os.close(self.output_descriptor)

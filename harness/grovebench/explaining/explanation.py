@@ -9,17 +9,16 @@ import numpy as np
 import pandas as pd
 
 from grovebench.contracts.errors import InputError
-from grovebench.execution.answers import checked_predictions, checked_probabilities
-from grovebench.execution.assignments import predictions_of
-from grovebench.execution.fitting import Fitter
-from grovebench.execution.messages import Outcome
-from grovebench.execution.rows import take_rows
+from grovebench.debugging import fit_in_this_process
 from grovebench.explaining.columns import map_columns, permutation_importances
 from grovebench.explaining.trees import Tree, read_oblique_tree, read_tree
-from grovebench.planning.jobs import Job
-from grovebench.runner.debugging import fit_here
-from grovebench.runner.preparation import Prepared
-from grovebench.scoring import score
+from grovebench.fit_request import FitResult, make_request
+from grovebench.jobs import Job
+from grovebench.plan import Plan
+from grovebench.scoring import predictions_of, score
+from grovebench.worker.fitting import Fitter
+from grovebench.worker.prediction_checks import checked_predictions, checked_probabilities
+from grovebench.worker.rows import take_rows
 
 DEPTH_DRAWN = 4
 
@@ -41,38 +40,39 @@ class Explanation:
     remarks: list[str]
 
 
-def explain(run: Prepared, job: Job) -> Explanation | None:
+def explain(plan: Plan, job: Job) -> Explanation | None:
     """None if the model failed, once its traceback has been printed."""
     fitted: list[Any] = []
     with redirect_stdout(sys.stderr):  # standard output is for the table
-        whole_score = fit_here(run, job, Fitter(), lambda *pair: fitted.extend(pair))
-        return None if whole_score is None else _study(run, job, whole_score, *fitted)
+        whole_score = fit_in_this_process(plan, job, Fitter(), lambda *pair: fitted.extend(pair))
+        return None if whole_score is None else _study(plan, job, whole_score, *fitted)
 
 
 def _study(
-    run: Prepared, job: Job, whole_score: float, transformer: Any, estimator: Any
+    plan: Plan, job: Job, whole_score: float, transformer: Any, estimator: Any
 ) -> Explanation:
-    table = run.catalog.load(job.task.reference)
-    metric = run.registry.metrics[run.settings.metrics[table.problem]]
+    table = plan.catalog.load(job.task.reference)
+    metric = plan.registry.metrics[plan.settings.metrics[table.problem]]
     if not np.isfinite(whole_score):
-        raise InputError(f"{job.recipe.label} has no {metric.name} on this split; give --metric")
-    train_rows, test_rows = table.splits[0].shuffled(job.seed)
-    train, test = take_rows(table.features, [train_rows, test_rows])
-    present = np.unique(table.target[train_rows])
+        raise InputError(f"{job.model.label} has no {metric.name} on this split; give --metric")
+    request = make_request(job, table)
+    train, test = take_rows(table.features, request)
+    present = np.unique(table.target[request.train_rows])
     classes = [str(table.classes[code]) for code in present] if table.classes else []
 
     def signed_score(rows: pd.DataFrame) -> float:
         transformed = transformer.transform(rows.copy())
         if metric.needs_probabilities:
-            answer = estimator.predict_proba(transformed)
-            shares = checked_probabilities(answer, len(rows), len(classes))
-            outcome = Outcome(predicted=shares.argmax(axis=1), probabilities=shares)
+            returned = estimator.predict_proba(transformed)
+            probabilities = checked_probabilities(returned, len(rows), len(classes))
+            result = FitResult(predicted=probabilities.argmax(axis=1), probabilities=probabilities)
         else:
-            answer = estimator.predict(transformed)
-            outcome = Outcome(
-                predicted=checked_predictions(answer, len(rows), len(classes) or None)
+            returned = estimator.predict(transformed)
+            result = FitResult(
+                predicted=checked_predictions(returned, len(rows), len(classes) or None)
             )
-        value = score(predictions_of(outcome, job, table), table.problem, [metric])[metric.name]
+        predictions = predictions_of(result, table, job.split_index, job.seed)
+        value = score(predictions, table.problem, [metric])[metric.name]
         return value if metric.higher_is_better else -value
 
     importances, tree, remarks = permutation_importances(signed_score, test, job.seed), None, []

@@ -77,7 +77,7 @@ def summary_blocks(explanation: Explanation) -> list[Block]:
     rows = [[str(name), *(fixed(value, 4) for value in row)] for name, row in top.iterrows()]
     header = ["column", *(_HEADERS[name] for name in top.columns)]
     return [
-        Heading(f"{job.recipe.label} on {job.task.name}", level=1),
+        Heading(f"{job.model.label} on {job.task.name}", level=1),
         Paragraph(" ".join(sentences + explanation.remarks)),
         Table(header, rows, numeric=range(1, len(header))),
     ]

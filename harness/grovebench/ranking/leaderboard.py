@@ -156,7 +156,10 @@ def _tuning_gains(
     scores = round_for_ties(by_task.pivot(index="task", columns="model", values="signed_score"))
     rows = []
     for model, jobs in results[results[TUNE_TRIALS].notna()].groupby("model"):
-        defaults = first_jobs.index[first_jobs["model_hash"] == first_jobs.at[model, TUNE_BASE]]
+        # A tuned row's id starts with its default's. An old folder's default may lack its version.
+        same_id = first_jobs["model_id"] == first_jobs.at[model, "model_id"].partition("-")[0]
+        same_hash = first_jobs["model_hash"] == first_jobs.at[model, TUNE_BASE]
+        defaults = first_jobs.index[same_id | same_hash]
         if defaults.empty:
             continue
         # The same code may be on the board under several labels, so prefer the matching label.

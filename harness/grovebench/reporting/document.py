@@ -144,7 +144,8 @@ def _how_to_reproduce(record: RunRecord) -> list[Block]:
 
 def notes_on(record: RunRecord, leaderboard: Leaderboard) -> list[str]:
     """Returns every warning that a reader of these results should see."""
-    notes = [*record.remarks, *leaderboard.notes, *_shard_notes(record)]
+    notes = [*record.remarks, *record.notes_on_edited_files(), *leaderboard.notes]
+    notes += _shard_notes(record)
     if waiting := record.metadata.jobs_not_run:
         notes.append(f"The run is unfinished, with {counted(waiting, 'job')} still to do.")
     return notes

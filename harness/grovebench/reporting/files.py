@@ -26,7 +26,7 @@ def write_derived_files(
         folder.METADATA: metadata.to_json(),
     }
     if not to_share:
-        tables[folder.FAILURES] = _failure_log(record.results)
+        tables[folder.FAILURE_LOG] = _failure_log(record.results)
     # The tables are written first, so that a second Ctrl-C during the drawing does not lose them.
     folder.write_files(directory, {name: text.encode() for name, text in tables.items()})
 

@@ -15,9 +15,14 @@ _MAX_UNWRAPPED = 24
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
+    print(render_terminal(blocks), end="")
+
+
+def render_terminal(blocks: Iterable[Block]) -> str:
     console = Console()
     if not console.is_terminal:
         console.width = 10_000  # Text for a pipe or a file is not wrapped.
+    console.begin_capture()
     for position, block in enumerate(blocks):
         match block:
             case Heading():
@@ -38,6 +43,7 @@ def print_blocks(blocks: Iterable[Block]) -> None:
                     console.print(_table(block, columns))
             case Paragraph():
                 console.print(_text(block.text))
+    return console.end_capture()
 
 
 def _text(text: str, style: str = "") -> Text:

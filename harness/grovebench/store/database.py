@@ -7,21 +7,25 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from grovebench.contracts.errors import InputError, one_line
-from grovebench.planning.jobs import Job, TaskSummary
-from grovebench.scoring import GPU_MEMORY, TUNE_BASE, Predictions
+from grovebench.fit_request import FitResult
+from grovebench.jobs import Job, TaskSummary
+from grovebench.models.config import ModelConfig
+from grovebench.models.identity import TUNED_SUFFIXES
+from grovebench.schema import MIB
+from grovebench.scoring import GPU_MEMORY, Predictions
 from grovebench.store.record import FORMAT_VERSION, RunMetadata, refuse_newer_format
-from grovebench.store.results_table import FIXED_COLUMNS, TUNING_COLUMNS
+from grovebench.store.results_table import FIXED_COLUMNS, ORIGINAL_COLUMNS, TUNING_COLUMNS
 
 FILE_NAME = "run.db"
 _APPLICATION_ID = int.from_bytes(b"grvb")
 _SQL_TYPES = {str: "TEXT", int: "INTEGER", float: "REAL"}
-_COLUMNS = ", ".join(f"{name} {_SQL_TYPES[kind]}" for name, kind in FIXED_COLUMNS.items())
+_COLUMNS = ", ".join(f"{name} {_SQL_TYPES[kind]}" for name, kind in ORIGINAL_COLUMNS.items())
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE facts (json TEXT NOT NULL);
@@ -40,12 +44,17 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = 1;
 COMMIT;
 """
-# What brings each format to the next. Only a run applies them: a reader leaves a folder as it is.
+# Each brings its format to the next. Only a run applies them: a reader leaves a folder as it is.
 _MIGRATIONS = {
     1: """CREATE TABLE searches (
         job TEXT PRIMARY KEY, tune_base TEXT, tune_metric TEXT, tune_trials INTEGER,
         tune_finished INTEGER, tune_parameters TEXT
     )""",
+    2: """ALTER TABLE results ADD COLUMN model_id TEXT DEFAULT '';
+        ALTER TABLE results ADD COLUMN plugin_distribution TEXT DEFAULT '';
+        ALTER TABLE results ADD COLUMN plugin_version TEXT DEFAULT '';
+        ALTER TABLE results ADD COLUMN first_label TEXT;
+        UPDATE results SET first_label = model""",
 }
 _NO_ROOM = "; the disk may be full. Finished jobs are kept, and the same command resumes"
 _NO_ACCESS = "; check that you may write to the file and its folder"
@@ -58,32 +67,35 @@ _ADVICE = {
     sqlite3.SQLITE_CORRUPT: _DAMAGE,
     sqlite3.SQLITE_NOTADB: _DAMAGE,
 }
-_RESULT_FIELDS = ("job", *FIXED_COLUMNS, "memory_limit", "scores", "details")
-_ADD_RESULT = (
-    f"INSERT OR REPLACE INTO results VALUES ({', '.join(f':{name}' for name in _RESULT_FIELDS)})"
-)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Result:
-    """One job's row. `columns` has the fixed columns of `results.csv`."""
+    """A finished job, as it is stored."""
 
-    job: str
-    columns: Mapping[str, Any]
-    memory_limit: int
-    scores: Mapping[str, float] = field(default_factory=dict)
-    details: str = ""
+    job: Job
+    fit: FitResult
     predictions: Predictions | None = None
+    scores: Mapping[str, float] = field(default_factory=dict)
+
+
+class LabelHistory(NamedTuple):
+    """A model's stored results. The last two fields are None if those results are hidden."""
+
+    model_hash: str
+    first_label: str
+    shown_label: str | None
+    variant: str | None
 
 
 class Database:
-    """Uses the rollback journal: with WAL, a copy of the file alone would lack the last rows."""
+    """It uses the rollback journal, since with WAL a copy of the file alone would lack rows."""
 
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.path = folder / FILE_NAME
         # Readers open it for writing where they may, to roll back what a killed run left half done.
         address = f"{self.path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
-        with self._explained():
+        with self._explaining_errors():
             self._connection = sqlite3.connect(address, uri=True, timeout=120)
         try:
             self._check_format(create)
@@ -98,21 +110,22 @@ class Database:
 
     def metadata(self) -> RunMetadata:
         rows = self._select("SELECT json FROM facts")
-        facts = RunMetadata.from_json(rows[0][0], self.path) if rows else RunMetadata()
-        [(facts.jobs_not_run,)] = self._select(
+        metadata = RunMetadata.from_json(rows[0][0], self.path) if rows else RunMetadata()
+        [(metadata.jobs_not_run,)] = self._select(
             "SELECT count(*) FROM plan WHERE job NOT IN (SELECT job FROM results)"
         )
-        return facts
+        return metadata
 
     def results(self) -> pd.DataFrame:
-        """The results that the run shows, in the order of the plan, with a column a score."""
-        names = ["job", *FIXED_COLUMNS, "details", "scores"]
+        """The results that the run shows, in the order of the plan, with a column per score."""
+        types = FIXED_COLUMNS if self._format() >= 3 else ORIGINAL_COLUMNS
+        names = ["job", *types, "details", "scores"]
+        columns = ", ".join(f"results.{name}" for name in names)
         rows = self._select(
-            f"SELECT {', '.join(f'results.{name}' for name in names)} "
-            "FROM plan JOIN results USING (job) ORDER BY plan.rowid"
+            f"SELECT {columns} FROM plan JOIN results USING (job) ORDER BY plan.rowid"
         )
         try:
-            table = pd.DataFrame(rows, columns=names).astype(FIXED_COLUMNS)
+            table = pd.DataFrame(rows, columns=names).astype(types)
             scores = pd.DataFrame([json.loads(text) for text in table.pop("scores")], dtype=float)
             return self._with_searches(pd.concat([table, scores], axis=1))
         except InputError:
@@ -131,19 +144,27 @@ class Database:
         texts = {name: "" for name, kind in TUNING_COLUMNS.items() if kind is str}
         return results.merge(searches, on="job", how="left").fillna(texts).astype(TUNING_COLUMNS)
 
-    def endings(self) -> dict[str, tuple[str, int]]:
+    def statuses(self) -> dict[str, tuple[str, int]]:
         """The status and memory limit of every stored job, shown or not."""
         rows = self._select("SELECT job, status, memory_limit FROM results")
         return {job: (status, memory_limit) for job, status, memory_limit in rows}
 
-    def paces(self) -> dict[str, float]:
-        """Each model's seconds for a training row, over its finished jobs."""
+    def seconds_per_row(self) -> dict[str, float]:
+        """Each model's seconds per training row, over its finished jobs."""
         return dict(
             self._select(
                 "SELECT model, total(preprocess_seconds + fit_seconds + predict_seconds) "
                 "/ max(total(n_train), 1) FROM results WHERE status = 'ok' GROUP BY model"
             )
         )
+
+    def label_history(self) -> list[LabelHistory]:
+        first_label = "first_label" if self._format() >= 3 else "results.model"
+        rows = self._select(
+            f"SELECT DISTINCT model_hash, {first_label}, plan.model, variant "
+            "FROM results LEFT JOIN plan USING (job)"
+        )
+        return [LabelHistory(*row) for row in rows]
 
     def planned_tasks(self) -> set[str]:
         return {reference for (reference,) in self._select("SELECT DISTINCT task_ref FROM plan")}
@@ -191,60 +212,48 @@ class Database:
 
     def adopt_plan(
         self,
-        facts: RunMetadata,
+        metadata: RunMetadata,
         tasks: Iterable[TaskSummary],
-        variants: Iterable[tuple[str, str, str]],
+        models: Iterable[tuple[ModelConfig, str]],
+        variants: Mapping[tuple[str, str], str],
         jobs: Iterable[Job],
-        defaults: Iterable[tuple[str, str]],
     ) -> None:
         """Show these jobs, and hide those of a task or model that has changed since.
 
-        `variants` gives the current variant for each model and problem, and `defaults` the current
-        hash of the model behind each tuned label. What is hidden stays stored, and shows again if
-        the change is undone.
+        Each model comes with its first label, and `variants` is by label and problem. What is
+        hidden stays stored, and shows again if the change is undone.
         """
         with self._transaction() as cursor:
             cursor.executemany(
                 "DELETE FROM plan WHERE task_ref = ? AND task_identity != ?",
                 ((task.reference, task.identity) for task in tasks),
             )
+            for model, first_label in models:
+                if model.tuning is None:
+                    _relabel_and_hide_old_searches(cursor, model, first_label)
             cursor.executemany(
-                "DELETE FROM plan WHERE model = ? AND problem = ? AND variant != ?", variants
+                "DELETE FROM plan WHERE model = ? AND problem = ? AND variant != ?",
+                ((*key, variant) for key, variant in variants.items()),
             )
             cursor.executemany(
-                "DELETE FROM plan WHERE model = ? "
-                "AND job IN (SELECT job FROM searches WHERE tune_base != ?)",
-                defaults,
-            )
-            cursor.executemany(
-                "INSERT OR IGNORE INTO plan VALUES (?, ?, ?, ?, ?, ?)", map(_plan_row, jobs)
+                "INSERT INTO plan VALUES (?, ?, ?, ?, ?, ?) "
+                "ON CONFLICT (job) DO UPDATE SET model = excluded.model",
+                map(_plan_row, jobs),
             )
             cursor.execute("DELETE FROM facts")
-            cursor.execute("INSERT INTO facts VALUES (?)", [facts.to_json()])
+            cursor.execute("INSERT INTO facts VALUES (?)", [metadata.to_json()])
 
-    def add(self, results: Sequence[Result]) -> None:
+    def add(self, results: Iterable[Result]) -> None:
         with self._transaction() as cursor:
             for result in results:
-                numbers = dict(result.scores)
-                if result.columns.get(GPU_MEMORY) is not None:
-                    numbers[GPU_MEMORY] = result.columns[GPU_MEMORY]
-                extras = {
-                    "job": result.job,
-                    "memory_limit": result.memory_limit,
-                    "scores": _scores_json(numbers),
-                    "details": result.details,
-                }
-                cursor.execute(_ADD_RESULT, {**result.columns, **extras})
-                if TUNE_BASE in result.columns:
-                    cursor.execute(
-                        "INSERT OR REPLACE INTO searches VALUES (?, ?, ?, ?, ?, ?)",
-                        (result.job, *(result.columns[name] for name in TUNING_COLUMNS)),
-                    )
+                job, fit = result.job, result.fit
+                _insert(cursor, "results", _result_row(result))
+                if tuning := job.model.tuning:
+                    metric = job.settings.metrics[job.task.problem]
+                    search = metric, tuning.n_trials, fit.finished_trials, fit.parameters
+                    _insert(cursor, "searches", (job.id, tuning.default.hash, *search))
                 if result.predictions is not None:
-                    cursor.execute(
-                        "INSERT OR REPLACE INTO predictions VALUES (?, ?, ?, ?, ?, ?, ?)",
-                        (result.job, *_packed(result.predictions)),
-                    )
+                    _insert(cursor, "predictions", (job.id, *_packed(result.predictions)))
 
     def update_scores(self, scores_by_job: Mapping[str, Mapping[str, float]]) -> None:
         with self._transaction() as cursor:
@@ -256,7 +265,7 @@ class Database:
     def _check_format(self, create: bool) -> None:
         self._select("PRAGMA trusted_schema = OFF")
         if create and not self._select("SELECT 1 FROM sqlite_master"):
-            with self._explained():
+            with self._explaining_errors():
                 self._connection.executescript(_SCHEMA)
         if self._select("PRAGMA application_id") != [(_APPLICATION_ID,)]:
             raise InputError(f"{self.path} is not a grovebench database")
@@ -270,10 +279,12 @@ class Database:
         # Writing to a damaged file could spread the damage to rows that can still be saved.
         if (findings := self._select("PRAGMA quick_check(1)")) != [("ok",)]:
             raise InputError(f"{self.path} is damaged: {' '.join(findings[0][0].split())}")
+        self.results()  # reading finds the damage that SQLite cannot see
+        self.metadata()
         while (old := self._format()) < FORMAT_VERSION:
             if old not in _MIGRATIONS:
                 raise InputError(f"{self.path} is damaged: there is no format {old}")
-            with self._explained():
+            with self._explaining_errors():
                 self._connection.executescript(
                     f"BEGIN; {_MIGRATIONS[old]}; PRAGMA user_version = {old + 1}; COMMIT;"
                 )
@@ -282,16 +293,16 @@ class Database:
         return int(self._select("PRAGMA user_version")[0][0])
 
     def _select(self, query: str, *values: object) -> list[Any]:
-        with self._explained():
+        with self._explaining_errors():
             return self._connection.execute(query, values).fetchall()
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Cursor]:
-        with self._explained(), self._connection:
+        with self._explaining_errors(), self._connection:
             yield self._connection.cursor()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.DatabaseError as error:
@@ -299,9 +310,74 @@ class Database:
             raise InputError(f"cannot use {self.path}: {error}{advice}") from error
 
 
+def _relabel_and_hide_old_searches(
+    cursor: sqlite3.Cursor, model: ModelConfig, first_label: str
+) -> None:
+    """The tuned rows follow their default, even in a command without `--tune`."""
+    for suffix in ("", *TUNED_SUFFIXES):
+        label = model.label + suffix
+        renamed = cursor.execute(
+            "SELECT ?, job FROM results LEFT JOIN searches USING (job) "
+            "WHERE first_label = ? AND model != ? AND coalesce(tune_base, model_hash) = ?",
+            (label, first_label + suffix, label, model.hash),
+        ).fetchall()
+        cursor.executemany("UPDATE plan SET model = ? WHERE job = ?", renamed)
+        cursor.executemany("UPDATE results SET model = ? WHERE job = ?", renamed)
+        cursor.execute(
+            "DELETE FROM plan WHERE model = ? "
+            "AND job IN (SELECT job FROM searches WHERE tune_base != ?)",
+            (label, model.hash),
+        )
+
+
 def _plan_row(job: Job) -> tuple[str, ...]:
     task = job.task
-    return job.id, task.reference, task.identity, job.recipe.label, task.problem, job.variant
+    return job.id, task.reference, task.identity, job.model.label, task.problem, job.variant
+
+
+def _insert(cursor: sqlite3.Cursor, table: str, row: Mapping[str, Any] | Sequence[Any]) -> None:
+    names = f"({', '.join(row)})" if isinstance(row, Mapping) else ""
+    values = list(row.values() if isinstance(row, Mapping) else row)
+    marks = ", ".join("?" for _ in values)
+    cursor.execute(f"INSERT OR REPLACE INTO {table} {names} VALUES ({marks})", values)
+
+
+def _result_row(result: Result) -> dict[str, Any]:
+    job, fit = result.job, result.fit
+    numbers = dict(result.scores)
+    if fit.peak_gpu_memory is not None:
+        numbers[GPU_MEMORY] = round(fit.peak_gpu_memory / MIB, 2)
+    times = ("preprocess_seconds", "fit_seconds", "predict_seconds", "cpu_seconds")
+    return {
+        "job": job.id,
+        "task": job.task.name,
+        "task_ref": job.task.reference,
+        "problem": job.task.problem,
+        "model": job.model.label,
+        "first_label": job.first_label,
+        "repeat": job.repeat,
+        "fold": job.fold,
+        "device": job.device,
+        "status": fit.status,
+        "error": fit.error,
+        "n_train": job.n_train,
+        "n_test": job.n_test,
+        **{name: (seconds := getattr(fit, name)) and round(seconds, 6) for name in times},
+        "peak_memory_mb": fit.peak_memory and round(fit.peak_memory / MIB, 2),
+        "data_hash": job.task.data_hash,
+        "split_hash": job.split_hash,
+        "model_hash": job.model.hash,
+        "seed": job.seed,
+        "threads": job.settings.threads,
+        "time_limit": job.settings.time_limit,
+        "machine": fit.machine,
+        "model_id": job.model.id,
+        "plugin_distribution": job.model.plugin.distribution,
+        "plugin_version": job.model.plugin.version,
+        "memory_limit": job.settings.memory_limit,
+        "scores": _scores_json(numbers),
+        "details": fit.details,
+    }
 
 
 def _scores_json(scores: Mapping[str, float | None]) -> str:

@@ -15,6 +15,7 @@ from grovebench.registry import Registry
 from grovebench.scoring import GPU_MEMORY
 from grovebench.store import results_table
 from grovebench.store.database import FILE_NAME, Database
+from grovebench.store.old_model_ids import add_model_ids
 from grovebench.store.record import RunMetadata, RunRecord, TaskMetadata
 from grovebench.store.rescoring import registered_metrics, rescore, stale_metrics
 
@@ -22,7 +23,7 @@ RESULTS = "results.csv"
 METADATA = "run.json"
 LEADERBOARD = "leaderboard.md"
 REPORT = "report.html"
-FAILURES = "failures.log"
+FAILURE_LOG = "failures.log"
 FIGURE_FORMATS = ("svg", "pdf")
 _FIGURE_KINDS = ("elo", "critical-difference", "wins", "fronts")
 
@@ -42,7 +43,7 @@ def has_database(folder: Path) -> bool:
 def check_usable_for_run(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder; choose another --out")
-    for name in (RESULTS, METADATA, LEADERBOARD, REPORT, FAILURES):
+    for name in (RESULTS, METADATA, LEADERBOARD, REPORT, FAILURE_LOG):
         if (folder / name).exists() and not has_database(folder):
             raise InputError(
                 f"{folder} has a {name} but no {FILE_NAME}, and a run would overwrite it; "
@@ -86,7 +87,7 @@ def open_for_run(folder: Path) -> Iterator[Database]:
 
 
 def read_record(folder: Path, registry: Registry) -> RunRecord:
-    """From the database if there is one, and otherwise from the derived files."""
+    """Read the database if there is one, and otherwise the derived files."""
     if has_database(folder):
         with closing(Database(folder)) as database:
             return _with_current_scores(stored_record(database), database, registry)
@@ -101,14 +102,14 @@ def read_record(folder: Path, registry: Registry) -> RunRecord:
         metadata.tasks.setdefault(reference, TaskMetadata(name=name))
     known = registered_metrics(registry) | metadata.metrics
     metadata.metrics = {name: metric for name, metric in known.items() if name in results}
-    return RunRecord(_arranged(results, metadata), metadata)
+    return RunRecord(_arranged(add_model_ids(results, metadata), metadata), metadata)
 
 
 def stored_record(database: Database) -> RunRecord:
     metadata, results = database.metadata(), database.results()
     names = distinct_names({reference: task.name for reference, task in metadata.tasks.items()})
     results["task"] = results["task_ref"].map(names).astype(str)
-    return RunRecord(_arranged(results, metadata), metadata)
+    return RunRecord(_arranged(add_model_ids(results, metadata), metadata), metadata)
 
 
 def _with_current_scores(record: RunRecord, database: Database, registry: Registry) -> RunRecord:
@@ -123,7 +124,7 @@ def _with_current_scores(record: RunRecord, database: Database, registry: Regist
 
 
 def _arranged(results: pd.DataFrame, metadata: RunMetadata) -> pd.DataFrame:
-    """With every column, and with the rows by task, model and split."""
+    """Put the columns in their order, and sort the rows by task, model and split."""
     private = [name for name in results_table.PRIVATE_COLUMNS if name in results]
     orders = {"task_ref": list(metadata.tasks), "model": results["model"].unique()}
 

@@ -1,6 +1,6 @@
 """Joins the records of several folders, and narrows a record to some models and tasks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
@@ -15,9 +15,9 @@ _WHAT_DIFFERS = {"task": "data or splits", "model": "code or settings"}
 
 
 def merge_records(records: Mapping[Path, RunRecord]) -> RunRecord:
-    """Tasks join where data and splits are identical, and models where code and settings are.
+    """Tasks join if their data and splits are identical, and models if their ids and settings are.
 
-    Whatever differs under one name is told apart by its folder. Of a job that is in several
+    Whatever differs under one name gets its folder after that name. If a job is in several
     folders, the first counts.
     """
     metadata = RunMetadata(metric=next(iter(records.values())).metadata.metric)
@@ -26,46 +26,58 @@ def merge_records(records: Mapping[Path, RunRecord]) -> RunRecord:
     for folder, record in records.items():
         results = record.results.assign(folder=str(folder), label=record.results["model"])
         if not merged.empty:
-            for kind, find_match in (("task", _matching_task), ("model", _matching_model)):
-                results[kind] = _told_apart(results, merged, kind, folder, find_match, remarks)
+            results["task"] = _joined_names("task", results, merged, folder, remarks)
+            results["model"] = _joined_names("model", results, merged, folder, remarks)
         merged = results if merged.empty else pd.concat([merged, results], ignore_index=True)
-        other = record.metadata
-        metadata.suites += [suite for suite in other.suites if suite not in metadata.suites]
-        metadata.notes += [note for note in other.notes if note not in metadata.notes]
-        metadata.commands += other.commands
-        metadata.jobs_not_run += other.jobs_not_run
-        remarks += _compare_metrics(metadata.metrics, other.metrics, folder)
-        metadata.metrics = metadata.metrics | other.metrics
-        for reference, task in other.tasks.items():
-            if reference not in metadata.tasks or not metadata.tasks[reference].origin:
-                metadata.tasks[reference] = task
+        remarks += _compare_metrics(metadata.metrics, record.metadata.metrics, folder)
+        _add_metadata(metadata, record.metadata)
+    remarks += _remarks_on_versions(merged, metadata)
     repeated = merged.duplicated([*SPLIT, "model", "device"])
     for name, n_jobs in merged.loc[repeated, "folder"].value_counts(sort=False).items():
         remarks.append(f"An earlier folder has {n_jobs:,} of the jobs in {name}, and counts first.")
-    return RunRecord(
-        merged[~repeated].drop(columns="label").reset_index(drop=True), metadata, remarks
-    )
+    results = merged[~repeated].drop(columns="label").reset_index(drop=True)
+    return RunRecord(results, metadata, remarks)
 
 
-def _told_apart(
-    results: pd.DataFrame,
-    earlier: pd.DataFrame,
-    kind: str,
-    folder: Path,
-    find_match: Callable[[pd.DataFrame, pd.DataFrame], str | None],
-    remarks: list[str],
+def _add_metadata(merged: RunMetadata, other: RunMetadata) -> None:
+    merged.suites += [suite for suite in other.suites if suite not in merged.suites]
+    merged.notes += [note for note in other.notes if note not in merged.notes]
+    merged.commands += other.commands
+    merged.jobs_not_run += other.jobs_not_run
+    merged.metrics |= other.metrics
+    merged.source_files |= other.source_files
+    for reference, task in other.tasks.items():
+        if reference not in merged.tasks or not merged.tasks[reference].origin:
+            merged.tasks[reference] = task
+
+
+def _remarks_on_versions(merged: pd.DataFrame, metadata: RunMetadata) -> list[str]:
+    remarks = []
+    for label, hashes in merged.groupby("model", sort=False)["model_hash"].unique().items():
+        # A test holds a built-in to its version. Nothing but this remark holds a user's model.
+        files = [metadata.source_files.get(model_hash, ()) for model_hash in hashes]
+        if len({frozenset(file.text_hash for file in each) for each in files}) > 1:
+            remarks.append(
+                f"{label} ran with different code under one version, and counts as one model."
+            )
+    return remarks
+
+
+def _joined_names(
+    kind: str, results: pd.DataFrame, earlier: pd.DataFrame, folder: Path, remarks: list[str]
 ) -> pd.Series:
     """Each row's task or model, under the name of the earlier one that it matches, if any."""
     names, taken, own = {}, set(earlier[kind]), set(results[kind])
-    # Looked up once, or a thousand tasks would each go through all the earlier rows.
+    # Without this index, each of a thousand tasks would go through all the earlier rows.
     by_data = earlier.groupby("data_hash").indices if kind == "task" else {}
     for name, rows in results.groupby(kind, sort=False):
-        others = earlier
+        others, find_match = earlier, _matching_model
         if kind == "task":
             others = earlier.iloc[by_data.get(rows["data_hash"].iloc[0], [])]
-        # A name that this folder also uses belongs to its namesake here.
-        namesakes = [other for other in others[kind].unique() if other == name or other not in own]
-        names[name] = find_match(rows, others[others[kind].isin(namesakes)])
+            find_match = _matching_task
+        # An earlier name that this folder also uses is reserved for this folder's rows of it.
+        free = [other for other in others[kind].unique() if other == name or other not in own]
+        names[name] = find_match(rows, others[others[kind].isin(free)])
         if names[name] is None:
             choices = chain(
                 [name, f"{name} ({folder})"], (f"{name} ({folder}, {n})" for n in count(2))
@@ -79,10 +91,11 @@ def _told_apart(
     return results[kind].map(names)
 
 
-def _matching_task(rows: pd.DataFrame, same_data: pd.DataFrame) -> str | None:
-    matches = same_data[same_data["split_hash"].isin(rows["split_hash"])]
+def _matching_task(rows: pd.DataFrame, earlier: pd.DataFrame) -> str | None:
+    """`earlier` holds only rows with the same data."""
+    matches = earlier[earlier["split_hash"].isin(rows["split_hash"])]
     if matches.empty:  # as between shards, which share the task but none of its splits
-        same_task = same_data[same_data["task_ref"] == rows["task_ref"].iloc[0]]
+        same_task = earlier[earlier["task_ref"] == rows["task_ref"].iloc[0]]
         clashing = same_task.merge(rows[["repeat", "fold"]].drop_duplicates())["task"]
         matches = same_task[~same_task["task"].isin(clashing)]
     return next(
@@ -92,7 +105,7 @@ def _matching_task(rows: pd.DataFrame, same_data: pd.DataFrame) -> str | None:
 
 def _matching_model(rows: pd.DataFrame, earlier: pd.DataFrame) -> str | None:
     def settings(table: pd.DataFrame) -> set[tuple[object, ...]]:
-        return set(table[["model_hash", "threads", "time_limit"]].itertuples(index=False))
+        return set(table[["threads", "time_limit"]].itertuples(index=False))
 
     def were_tuned_alike(both: pd.DataFrame) -> bool:
         metrics = both.reindex(columns=["problem", TUNE_METRIC]).groupby("problem")[TUNE_METRIC]
@@ -105,7 +118,10 @@ def _matching_model(rows: pd.DataFrame, earlier: pd.DataFrame) -> str | None:
         # A job's seed follows from the run's seed and its split.
         both = pd.concat([others, rows])
         same_seeds = both.groupby(SPLIT)["seed"].nunique().max() == 1
-        if same_seeds and were_tuned_alike(both) and settings(rows) <= settings(others):
+        # An older format's row has no version in its id, but its hash can show the same code.
+        same_id, same_hash = (rows[key].isin(others[key]) for key in ("model_id", "model_hash"))
+        same_settings = same_seeds and were_tuned_alike(both) and settings(rows) <= settings(others)
+        if (same_id | same_hash).all() and same_settings:
             return str(name)
     return None
 
@@ -120,9 +136,9 @@ def _compare_metrics(
                 f"{folder} has another metric named {one.name!r} than an earlier folder"
             )
     changed = [one.name for one, other in both if one.code and other.code not in ("", one.code)]
-    return [f"Other code scored {', '.join(changed)} in {folder}, perhaps by another rule."] * bool(
-        changed
-    )
+    if not changed:
+        return []
+    return [f"Other code scored {', '.join(changed)} in {folder}, perhaps by another rule."]
 
 
 def narrow(record: RunRecord, models: Sequence[str], tasks: Sequence[str]) -> RunRecord:

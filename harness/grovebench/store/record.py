@@ -1,17 +1,27 @@
-"""What a folder knows: its results, and the metadata about the run that `run.json` shows."""
+"""The contents of a folder: its results, and the metadata that `run.json` shows."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import pandas as pd
 
 from grovebench.contracts.errors import InputError, one_line
 from grovebench.scoring import MetricMetadata
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """One state of a user's file. Its path is only hashed, since results get published."""
+
+    name: str
+    path_hash: str
+    text_hash: str
 
 
 @dataclass(kw_only=True)
@@ -39,7 +49,10 @@ class Command:
 
 @dataclass(kw_only=True)
 class RunMetadata:
-    """`tasks` holds all the suites' tasks by reference, whether they ran or not."""
+    """`tasks` holds all the suites' tasks by reference, whether they ran or not.
+
+    `source_files` holds the user's files behind each model, by `model_hash`.
+    """
 
     suites: list[str] = field(default_factory=list)
     metric: str | None = None
@@ -48,6 +61,7 @@ class RunMetadata:
     commands: list[Command] = field(default_factory=list)
     tasks: dict[str, TaskMetadata] = field(default_factory=dict)
     metrics: dict[str, MetricMetadata] = field(default_factory=dict)
+    source_files: dict[str, list[SourceFile]] = field(default_factory=dict)
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n"
@@ -55,17 +69,12 @@ class RunMetadata:
     @classmethod
     def from_json(cls, text: str | bytes, file: Path) -> "RunMetadata":
         try:
-            data: dict[str, Any] = json.loads(text)
-            refuse_newer_format(data.pop("format"), file)
-            data["commands"] = [Command(**command) for command in data["commands"]]
-            data["tasks"] = {ref: TaskMetadata(**task) for ref, task in data["tasks"].items()}
-            data["metrics"] = {
-                key: MetricMetadata(**metadata) for key, metadata in data["metrics"].items()
-            }
-            return cls(**data)
+            data = json.loads(text)
+            refuse_newer_format(data["format"], file)
+            return msgspec.convert(data, cls)
         except InputError:
             raise
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except (ValueError, LookupError, TypeError) as error:
             raise InputError(f"{file} does not describe a run: {one_line(error)}") from error
 
 
@@ -79,6 +88,21 @@ class RunRecord:
     results: pd.DataFrame
     metadata: RunMetadata
     remarks: Sequence[str] = ()
+
+    def notes_on_edited_files(self) -> list[str]:
+        """Name the models between whose runs a file that they share was edited."""
+        states: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for label, model_hash in self.results[["model", "model_hash"]].drop_duplicates().to_numpy():
+            for file in self.metadata.source_files.get(model_hash, ()):
+                states[file.name, file.path_hash][file.text_hash].append(label)
+        names_by_models = defaultdict(list)
+        for (name, _), by_state in states.items():
+            if len(by_state) > 1:
+                names_by_models["; ".join(map(", ".join, by_state.values()))].append(name)
+        return [
+            f"These models were made from different states of {' and '.join(names)}: {models}."
+            for models, names in names_by_models.items()
+        ]
 
 
 def refuse_newer_format(version: int, file: Path) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from grovebench.contracts.metric import Metric
-from grovebench.data.hashing import digest
-from grovebench.planning.code_hash import file_hash, source_files, sources_hash
+from grovebench.hashing import digest
+from grovebench.models.source_code import own_file, source_files, sources_hash, text_hash
 from grovebench.registry import Registry
 from grovebench.scoring import MetricMetadata, score
 from grovebench.store.database import Database
@@ -12,13 +12,22 @@ from grovebench.store.results_table import check_metric_names
 
 
 def registered_metrics(registry: Registry) -> dict[str, MetricMetadata]:
-    check_metric_names(registry.metrics.items)
+    check_metric_names(registry.metrics)
     metadata = {}
-    for name, metric in registry.metrics.items.items():
-        # The hook's file too, where a library's function may have been given its settings.
-        hook = registry.metrics.hooks[name]
+    for name, metric in registry.metrics.items():
+        # The hook's file counts too, since it may give a library's function its settings.
+        hook_file = own_file(registry.metrics.plugins[name].hook)
+        hook_hash = next(map(text_hash, hook_file.values()), None)
         sources = source_files(metric.score, sub_package_only=True)
-        metadata[name] = MetricMetadata.of(metric, digest(sources_hash(sources), file_hash(hook)))
+        metadata[name] = MetricMetadata(
+            name=metric.name,
+            higher_is_better=bool(metric.higher_is_better),
+            best=float(metric.best),
+            problems=list(metric.problems),
+            needs_probabilities=bool(metric.needs_probabilities),
+            scale_free=bool(metric.scale_free),
+            code=digest(sources_hash(sources), hook_hash),
+        )
     return metadata
 
 

@@ -1,4 +1,4 @@
-"""The columns of the results table, and its life as `results.csv`."""
+"""The columns of the results table, and how it is written to and read from `results.csv`."""
 
 import re
 from collections.abc import Iterable
@@ -46,7 +46,10 @@ AFTER_SCORES = {
     "time_limit": float,
     "machine": str,
 }
-FIXED_COLUMNS = BEFORE_SCORES | AFTER_SCORES
+# Folders before format 3 lack these.
+IDENTITY_COLUMNS = {"model_id": str, "plugin_distribution": str, "plugin_version": str}
+ORIGINAL_COLUMNS = BEFORE_SCORES | AFTER_SCORES
+FIXED_COLUMNS = ORIGINAL_COLUMNS | IDENTITY_COLUMNS
 # Present if some row is tuned. The counts are floats, since they are empty in the other rows.
 TUNING_COLUMNS = {
     TUNE_BASE: str,
@@ -63,7 +66,8 @@ _NEEDS_MARK = re.compile(r"^(?=[=+\-@\t'])")
 
 def column_order(metrics: Iterable[str]) -> list[str]:
     names = list(metrics)
-    return [*BEFORE_SCORES, *names, *AFTER_SCORES, *(CONSTANT + name for name in names)]
+    constants = [CONSTANT + name for name in names]
+    return [*BEFORE_SCORES, *names, *AFTER_SCORES, *IDENTITY_COLUMNS, *constants]
 
 
 def check_metric_names(names: Iterable[str]) -> None:
@@ -95,7 +99,7 @@ def read_csv(path: Path) -> pd.DataFrame:
         cells = pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8-sig")
     except (ValueError, OSError) as error:
         raise InputError(f"cannot read {path} as UTF-8 CSV: {one_line(error, 120)}") from error
-    if absent := [name for name in FIXED_COLUMNS if name not in cells]:
+    if absent := [name for name in ORIGINAL_COLUMNS if name not in cells]:
         raise InputError(
             f"{path} has no column {absent[0]!r}: its first line must be grovebench's header, "
             "separated by commas"
@@ -103,17 +107,14 @@ def read_csv(path: Path) -> pd.DataFrame:
     cells = cells.fillna("")
     cells = cells[cells.ne("").any(axis=1)]
     for name, valid in (("status", STATUSES), ("problem", PROBLEMS)):
-        for row, value in cells[name][~cells[name].isin(valid)].items():
-            raise InputError.unknown(name, value, valid, f"in row {row + 2} of {path}")
+        if (invalid := ~cells[name].isin(valid)).any():
+            row = invalid.idxmax()
+            raise InputError.unknown(name, cells[name][row], valid, f"in row {row + 2} of {path}")
     lacking = [name for name in TUNING_COLUMNS if name not in cells]
     if 0 < len(lacking) < len(TUNING_COLUMNS):
         raise InputError(f"{path} has some of the tuning columns, but not {lacking[0]!r}")
-    parsed = {name: _parse(column, path) for name, column in cells.items() if _has_name(name)}
-    return pd.DataFrame(parsed).reset_index(drop=True)
-
-
-def _has_name(column: str) -> bool:
-    return not column.startswith("Unnamed: ")
+    named = [name for name in cells if not name.startswith("Unnamed: ")]
+    return pd.DataFrame({name: _parse(cells[name], path) for name in named}).reset_index(drop=True)
 
 
 def _parse(column: pd.Series, path: Path) -> pd.Series:
@@ -121,7 +122,7 @@ def _parse(column: pd.Series, path: Path) -> pd.Series:
     if kind is str:
         return column.str.removeprefix("'")
     try:
-        # By way of Python's own parser, which gives back exactly the number that was written.
+        # Python's own parser gives back exactly the number that was written.
         return column.replace("", "nan").astype(object).astype(kind)
     except ValueError as error:
         raise InputError(

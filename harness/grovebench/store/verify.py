@@ -19,21 +19,21 @@ _JOB = ["task", "model", "repeat", "fold", "device"]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
     n_jobs: int
     n_scores: int
-    faults: list[str]
+    differences: list[str]
     unchecked_metrics: list[str]
 
 
-def verify_folder(folder: Path, registry: Registry) -> Verdict:
+def verify_folder(folder: Path, registry: Registry) -> Verification:
     if not has_database(folder):
         raise InputError(f"{folder} has no {FILE_NAME}, which holds the predictions to score")
     with closing(Database(folder)) as database:
         record = stored_record(database)
         stored = record.results
         scored = stored[stored["status"] != "unsupported"]
-        names = [name for name in record.metadata.metrics if name in registry.metrics.items]
+        names = [name for name in record.metadata.metrics if name in registry.metrics]
         jobs = zip(scored["job"], scored["problem"], strict=True)
         fresh = rescore(database, jobs, [registry.metrics[name] for name in names])
     columns = names + [CONSTANT + name for name in names]
@@ -45,29 +45,33 @@ def verify_folder(folder: Path, registry: Registry) -> Verdict:
         if not record.metadata.metrics[name].code:  # some jobs ran without its plugin
             pair = [name, CONSTANT + name]
             recomputed[pair] = recomputed[pair].where(stored[pair].notna())
-    faults = _differences(stored, FILE_NAME, recomputed, "its predictions give")
+    differences = _differences(stored, FILE_NAME, recomputed, "its predictions give")
     if (folder / RESULTS).exists():
-        faults += _csv_faults(results_table.read_csv(folder / RESULTS).set_index(_JOB), stored)
-    return Verdict(
+        differences += _csv_differences(
+            results_table.read_csv(folder / RESULTS).set_index(_JOB), stored
+        )
+    return Verification(
         n_jobs=len(scored),
         n_scores=int(recomputed.notna().to_numpy().sum()),
-        faults=faults,
+        differences=differences,
         unchecked_metrics=[name for name in record.metadata.metrics if name not in names],
     )
 
 
-def _csv_faults(listed: pd.DataFrame, stored: pd.DataFrame) -> list[str]:
+def _csv_differences(listed: pd.DataFrame, stored: pd.DataFrame) -> list[str]:
     if listed.index.has_duplicates or set(listed.index) != set(stored.index):
         return [
             f"the {len(listed)} jobs in {RESULTS} are not the {len(stored)} in {FILE_NAME}; "
             "if a run was killed, its command writes the file again"
         ]
+    # The file of an older format has no columns for the identities.
+    stored = stored.drop(columns=[n for n in results_table.IDENTITY_COLUMNS if n not in listed])
     listed = listed.reindex(index=stored.index, columns=stored.columns)
     return _differences(listed, RESULTS, stored, f"{FILE_NAME} has")
 
 
 def _differences(claimed: pd.DataFrame, file: str, actual: pd.DataFrame, basis: str) -> list[str]:
-    faults = []
+    differences = []
     for name, truth in actual.items():
         claim = claimed[name]
         if pd.api.types.is_float_dtype(truth):
@@ -77,8 +81,8 @@ def _differences(claimed: pd.DataFrame, file: str, actual: pd.DataFrame, basis: 
             same = (claim == truth).to_numpy()
         for at in np.flatnonzero(~same):
             task, model, repeat, fold, _ = actual.index[at]
-            faults.append(
+            differences.append(
                 f"{model} on {task}, repeat {repeat}, fold {fold}: "
                 f"{name} is {claim.iloc[at]} in {file}, but {basis} {truth.iloc[at]}"
             )
-    return faults
+    return differences

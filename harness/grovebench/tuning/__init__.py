@@ -1,1 +1,1 @@
-"""A random search on inner folds, and the two results that come of it."""
+"""The random search of `--tune`."""

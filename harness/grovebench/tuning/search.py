@@ -1,38 +1,58 @@
-"""One search. Each inner fit goes to the supervisor by itself, so a hang costs only its trial."""
+"""Runs one search. Each inner fit is a request of its own, so a hang costs only its trial."""
 
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from grovebench.contracts.errors import one_line
-from grovebench.execution.messages import Assignment, Errand, Outcome
-from grovebench.execution.rows import categorical_positions
-from grovebench.execution.supervisor import Supervisor
-from grovebench.tuning.choosing import Answers, Choice, choose
-from grovebench.tuning.drawing import Configuration, draw
-from grovebench.tuning.inner_folds import InnerFold, inner_folds
+from grovebench.data.splits import default_splits
+from grovebench.fit_request import FitRequest, FitResult, FunctionCall, renumber
+from grovebench.tuning.ensemble_selection import Predicted, select
+from grovebench.tuning.sampling import Configuration, sample_configurations
 
-# Shares of the time limit: what is kept for choosing, and the least that is worth another trial.
-_FOR_CHOOSING = 0.05
-_LEAST_LEFT = 0.01
+_INNER_FOLDS = 5
+# Shares of the time limit: what is kept for the selection, and the least that is worth a trial.
+_SELECTION_SHARE = 0.05
+_LEAST_SHARE_LEFT = 0.01
+
+RunInWorker = Callable[[FitRequest | FunctionCall], FitResult]
+
+
+def run_search(request: FitRequest, run_in_worker: RunInWorker) -> FitResult:
+    """The result of the best trial, which also holds that of the ensemble."""
+    return _Search(request, run_in_worker).run()
 
 
 @dataclass(frozen=True)
-class Search:
-    n_outcomes: ClassVar[int] = 2
-    job: Assignment
-    n_trials: int
-    pickled_metric: bytes
+class _InnerFold:
+    """`held_out` has positions among the job's training rows, and `classes` among its classes."""
 
-    def run(self, supervisor: Supervisor, features: pd.DataFrame, data_hash: str) -> list[Outcome]:
-        """The best configuration's outcome, and the ensemble's."""
-        searcher = _Searcher(self, lambda order: supervisor.run(order, features, data_hash))
-        return searcher.run(categorical_positions(features))
+    request: FitRequest
+    held_out: NDArray[Any]
+    classes: NDArray[Any]
+
+
+def _inner_folds(request: FitRequest) -> Iterator[_InnerFold]:
+    """The folds are the same for every model, since all get their training rows in one order."""
+    context, target = request.context, request.train_target
+    strata = target if context.n_classes else np.zeros(len(target), np.int64)
+    for split in default_splits(strata, context.groups, _INNER_FOLDS):
+        kept, held_out = np.asarray(split.train), np.asarray(split.test)
+        classes = np.unique(strata[kept])
+        groups = None if context.groups is None else renumber(context.groups[kept])
+        inner_request = replace(
+            request,
+            context=replace(context, n_classes=context.n_classes and len(classes), groups=groups),
+            train_rows=request.train_rows[kept],
+            train_target=renumber(target[kept]) if context.n_classes else target[kept],
+            validation_rows=request.train_rows[held_out],
+        )
+        yield _InnerFold(inner_request, held_out, classes)
 
 
 @dataclass(frozen=True)
@@ -40,145 +60,142 @@ class _Trial:
     """The test rows are predicted at once, so that no model has to be kept or fitted twice."""
 
     configuration: Configuration
-    inner: Answers
-    test: Answers
+    out_of_fold: Predicted
+    test: Predicted
     has_probabilities: bool
     predict_seconds: float
 
 
-@dataclass
-class _Account:
-    """`spent` is held to the time limit. It also has the predictions that were not chosen."""
+class _Search:
+    def __init__(self, request: FitRequest, run_in_worker: RunInWorker) -> None:
+        self._request = request
+        self._run_in_worker = run_in_worker
+        # Everything counts towards the time limit, including test predictions that go unused.
+        self._seconds_used = 0.0
+        self._preprocess_seconds = self._fit_seconds = self._cpu_seconds = 0.0
+        self._peak_memory = self._peak_gpu_memory = 0
+        self._fastest_fit = math.inf
+        self._failures: list[FitResult] = []
 
-    spent: float = 0.0
-    preprocess_seconds: float = 0.0
-    fit_seconds: float = 0.0
-    cpu_seconds: float = 0.0
-    peak_memory: int = 0
-    peak_gpu_memory: int = 0
-    fastest_fit: float = math.inf
-    failures: list[Outcome] = field(default_factory=list)
-
-    def add(self, outcome: Outcome) -> None:
-        self.spent += max(outcome.watched_seconds, outcome.seconds)
-        self.peak_memory = max(self.peak_memory, outcome.peak_memory or 0)
-        self.peak_gpu_memory = max(self.peak_gpu_memory, outcome.peak_gpu_memory or 0)
-        self.cpu_seconds += outcome.cpu_seconds or 0
-        if outcome.status != "ok":
-            self.fit_seconds += outcome.watched_seconds
-            self.failures.append(outcome)
-            return
-        self.preprocess_seconds += outcome.preprocess_seconds or 0
-        self.fit_seconds += outcome.fit_seconds or 0
-        if outcome.validation is not None:
-            self.fit_seconds += outcome.validation.seconds
-            self.fastest_fit = min(self.fastest_fit, outcome.seconds)
-
-
-class _Searcher:
-    def __init__(self, search: Search, perform: Callable[[Assignment | Errand], Outcome]) -> None:
-        self._search = search
-        self._job = search.job
-        self._perform = perform
-        self._account = _Account()
-
-    def run(self, categorical: tuple[int, ...]) -> list[Outcome]:
-        job, account = self._job, self._account
+    def run(self) -> FitResult:
+        request, context = self._request, self._request.context
         try:
-            folds = list(inner_folds(job))
+            folds = list(_inner_folds(request))
         except ValueError as error:
-            return self._failed(Outcome(status="failed", error=one_line(error)), "no inner folds")
-        context = replace(job.context, categorical=categorical)
-        drawn = self._errand("drawing", draw, job.pickled_recipe, context, self._search.n_trials)
-        if drawn.status != "ok":
-            return self._failed(drawn, "the search space cannot be used")
+            return self._fail("no inner folds", FitResult(status="failed", error=one_line(error)))
+        arguments = request.pickled_model, context, request.n_trials
+        sampled = self._run(FunctionCall("sampling", context, sample_configurations, arguments))
+        if sampled.status != "ok":
+            return self._fail("the search space cannot be used", sampled)
+
         trials: list[_Trial] = []
-        for configuration in drawn.value:
-            left = context.time_limit * (1 - _FOR_CHOOSING) - account.spent
-            too_little = left < _LEAST_LEFT * context.time_limit
-            if too_little or (trials and left < account.fastest_fit * len(folds)):
+        for configuration in sampled.value:
+            left = context.time_limit * (1 - _SELECTION_SHARE) - self._seconds_used
+            too_little = left < _LEAST_SHARE_LEFT * context.time_limit
+            if too_little or (trials and left < self._fastest_fit * len(folds)):
                 break
-            if trial := self._try(configuration, folds, left / len(folds)):
+            if trial := self._run_trial(configuration, folds, left / len(folds)):
                 trials.append(trial)
         if not trials:
-            late = Outcome(status="timeout", error="drawing them took up the time limit")
-            return self._failed(next(iter(account.failures), late), "no trial finished")
-        chosen = self._errand(
-            "choosing",
-            choose,
-            self._search.pickled_metric,
-            job.train_target,
-            [trial.inner for trial in trials],
-            (context.time_limit - account.spent) / 2,
-        )
-        if chosen.status != "ok":
-            return self._failed(chosen, "the trials cannot be scored")
-        choice: Choice = chosen.value
-        members = [
-            {"weight": round(weight, 6), "parameters": trials[at].configuration.shown}
-            for at, weight in choice.ensemble.items()
-        ]
-        [best] = choice.best
-        return [
-            self._mixed(trials, choice.best, trials[best].configuration.shown),
-            self._mixed(trials, choice.ensemble, members),
-        ]
+            late = FitResult(status="timeout", error="sampling them took up the time limit")
+            return self._fail("no trial finished", next(iter(self._failures), late))
+        return self._select(trials)
 
-    def _errand(self, stage: str, function: Callable[..., object], *arguments: object) -> Outcome:
-        outcome = self._perform(Errand(stage, self._job.context, function, arguments))
-        self._account.add(outcome)
-        return outcome
-
-    def _try(
-        self, configuration: Configuration, folds: Sequence[InnerFold], seconds_a_fit: float
+    def _run_trial(
+        self, configuration: Configuration, folds: Sequence[_InnerFold], seconds_per_fit: float
     ) -> _Trial | None:
-        inner, test, outcomes = [], [], []
+        out_of_fold, test, results = [], [], []
         for fold in folds:
-            context = replace(fold.assignment.context, time_limit=seconds_a_fit)
-            outcome = self._perform(
-                replace(fold.assignment, context=context, pickled_parameters=configuration.pickled)
+            context = replace(fold.request.context, time_limit=seconds_per_fit)
+            result = self._run(
+                replace(fold.request, context=context, pickled_parameters=configuration.pickled)
             )
-            self._account.add(outcome)
-            if outcome.validation is None:
+            if result.validation is None:
                 return None
-            inner.append(fold.answers(outcome.validation))
-            test.append(fold.answers(outcome))
-            outcomes.append(outcome)
+            out_of_fold.append(self._averageable(result.validation, fold))
+            test.append(self._averageable(result, fold))
+            results.append(result)
         in_job_order = np.argsort(np.concatenate([fold.held_out for fold in folds]))
         return _Trial(
             configuration,
-            inner=np.concatenate(inner)[in_job_order],
+            out_of_fold=np.concatenate(out_of_fold)[in_job_order],
             test=np.mean(test, axis=0),
-            has_probabilities=all(outcome.probabilities is not None for outcome in outcomes),
-            predict_seconds=sum(outcome.predict_seconds or 0 for outcome in outcomes),
+            has_probabilities=all(result.probabilities is not None for result in results),
+            predict_seconds=sum(result.predict_seconds or 0 for result in results),
         )
 
-    def _mixed(
+    def _averageable(self, result: FitResult, fold: _InnerFold) -> Predicted:
+        """Numbers, or a column for each of the job's classes. Without probabilities it votes."""
+        assert result.predicted is not None
+        if (n_classes := self._request.context.n_classes) is None:
+            return result.predicted
+        probabilities = np.zeros((len(result.predicted), n_classes))
+        if result.probabilities is None:
+            probabilities[np.arange(len(probabilities)), fold.classes[result.predicted]] = 1
+        else:
+            probabilities[:, fold.classes] = result.probabilities
+        return probabilities
+
+    def _select(self, trials: Sequence[_Trial]) -> FitResult:
+        request = self._request
+        seconds = (request.context.time_limit - self._seconds_used) / 2
+        out_of_fold = [trial.out_of_fold for trial in trials]
+        arguments = request.pickled_metric, request.train_target, out_of_fold, seconds
+        selected = self._run(FunctionCall("selecting", request.context, select, arguments))
+        if selected.status != "ok":
+            return self._fail("the trials cannot be scored", selected)
+        best, weights = selected.value
+        members = [
+            {"weight": round(weight, 6), "parameters": trials[at].configuration.as_json}
+            for at, weight in weights.items()
+        ]
+        result = self._average(trials, {best: 1.0}, trials[best].configuration.as_json)
+        result.ensemble = self._average(trials, weights, members)
+        return result
+
+    def _run(self, request: FitRequest | FunctionCall) -> FitResult:
+        """Run the request in the worker, and add its cost to that of the search."""
+        result = self._run_in_worker(request)
+        self._seconds_used += max(result.supervised_seconds, result.seconds)
+        self._peak_memory = max(self._peak_memory, result.peak_memory or 0)
+        self._peak_gpu_memory = max(self._peak_gpu_memory, result.peak_gpu_memory or 0)
+        self._cpu_seconds += result.cpu_seconds or 0
+        if result.status != "ok":
+            self._fit_seconds += result.supervised_seconds
+            self._failures.append(result)
+            return result
+        self._preprocess_seconds += result.preprocess_seconds or 0
+        self._fit_seconds += result.fit_seconds or 0
+        if result.validation is not None:
+            self._fit_seconds += result.validation.seconds
+            self._fastest_fit = min(self._fastest_fit, result.seconds)
+        return result
+
+    def _average(
         self, trials: Sequence[_Trial], weights: Mapping[int, float], parameters: object
-    ) -> Outcome:
-        account, members = self._account, [trials[at] for at in weights]
-        answers = np.average([trial.test for trial in members], 0, list(weights.values()))
+    ) -> FitResult:
+        members = [trials[at] for at in weights]
+        mean = np.average([trial.test for trial in members], 0, list(weights.values()))
         has_probabilities = all(trial.has_probabilities for trial in members)
-        return Outcome(
-            predicted=answers if answers.ndim == 1 else answers.argmax(axis=1),
-            probabilities=answers.clip(0, 1) if has_probabilities else None,
-            preprocess_seconds=account.preprocess_seconds,
-            fit_seconds=account.fit_seconds,
+        return FitResult(
+            predicted=mean if mean.ndim == 1 else mean.argmax(axis=1),
+            probabilities=mean.clip(0, 1) if has_probabilities else None,
+            preprocess_seconds=self._preprocess_seconds,
+            fit_seconds=self._fit_seconds,
             predict_seconds=sum(trial.predict_seconds for trial in members),
-            cpu_seconds=account.cpu_seconds,
-            peak_memory=account.peak_memory,
-            peak_gpu_memory=account.peak_gpu_memory or None,
-            details="".join(f"a trial failed: {failure.error}\n" for failure in account.failures),
+            cpu_seconds=self._cpu_seconds,
+            peak_memory=self._peak_memory,
+            peak_gpu_memory=self._peak_gpu_memory or None,
+            details="".join(f"a trial failed: {failure.error}\n" for failure in self._failures),
             finished_trials=len(trials),
             parameters=json.dumps(parameters),
         )
 
-    def _failed(self, cause: Outcome, what: str) -> list[Outcome]:
-        outcome = Outcome(
+    def _fail(self, what: str, cause: FitResult) -> FitResult:
+        return FitResult(
             status=cause.status,
             error=f"{what}: {cause.error}",
             details=cause.details,
-            peak_memory=self._account.peak_memory,
-            watched_seconds=self._account.spent,
+            peak_memory=self._peak_memory,
+            supervised_seconds=self._seconds_used,
         )
-        return [outcome] * Search.n_outcomes

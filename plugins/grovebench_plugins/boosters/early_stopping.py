@@ -1,4 +1,4 @@
-"""What the three boosters share, so that none is stopped more kindly than another."""
+"""What the three boosters share, so that all are stopped early by the same rule."""
 
 import inspect
 import time
@@ -17,7 +17,7 @@ MOST_ROUNDS = 1000
 _OWN_PARAMETERS = ("patience", "validation_fraction")
 
 
-class Rows(NamedTuple):
+class Dataset(NamedTuple):
     table: Any
     target: NDArray[Any]
 
@@ -67,7 +67,7 @@ class EarlyStopped:
         deadline = time.monotonic() + self.seconds
         context, y = self.context, np.asarray(y)
         self._codes = OrdinalTable().fit(X) if isinstance(X, pd.DataFrame) else None
-        table = self._numbers(X)
+        table = self._as_matrix(X)
         strata = np.zeros(len(y), np.int64) if context.n_classes is None else y
         random = np.random.default_rng(context.seed)
         kept, held = hold_out(strata, context.groups, self.validation_fraction, random)
@@ -75,8 +75,8 @@ class EarlyStopped:
         self._constant = None
         # The libraries refuse rows from which there is nothing to learn.
         if _varies(seen) and np.ptp(y[kept]):
-            learning = Rows(self._native(seen), y[kept])
-            stopping = Rows(self._native(table[held]), y[held])
+            learning = Dataset(self._to_native(seen), y[kept])
+            stopping = Dataset(self._to_native(table[held]), y[held])
             self._boost(learning, stopping, lambda: time.monotonic() > deadline)
         else:
             self._constant = y.mean() if context.n_classes is None else np.bincount(y) / len(y)
@@ -85,25 +85,27 @@ class EarlyStopped:
     def predict(self, X: Any) -> NDArray[Any]:
         if self.context.n_classes is not None:
             return np.asarray(self.predict_proba(X).argmax(axis=1))
-        return self._answers("predict", X)
+        return self._predict_with("predict", X)
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
-        return self._answers("predict_proba", X)
+        return self._predict_with("predict_proba", X)
 
-    def _answers(self, method: str, X: Any) -> NDArray[Any]:
+    def _predict_with(self, method: str, X: Any) -> NDArray[Any]:
         if self._constant is not None:
             return np.full((len(X), *np.shape(self._constant)), self._constant)
-        return self._ask(getattr(self.booster, method), self._native(self._numbers(X)))
+        return self._call_booster(
+            getattr(self.booster, method), self._to_native(self._as_matrix(X))
+        )
 
-    def _numbers(self, X: Any) -> NDArray[Any]:
+    def _as_matrix(self, X: Any) -> NDArray[Any]:
         return np.asarray(X) if self._codes is None else self._codes.transform(X)
 
-    def _native(self, table: NDArray[Any]) -> Any:
+    def _to_native(self, table: NDArray[Any]) -> Any:
         """The table in the form in which the library takes categorical columns."""
         return table
 
-    def _ask(self, method: Callable[..., Any], table: Any) -> NDArray[Any]:
+    def _call_booster(self, method: Callable[..., Any], table: Any) -> NDArray[Any]:
         return np.asarray(method(table))
 
-    def _boost(self, learning: Rows, stopping: Rows, out_of_time: Callable[[], bool]) -> None:
+    def _boost(self, learning: Dataset, stopping: Dataset, out_of_time: Callable[[], bool]) -> None:
         raise NotImplementedError

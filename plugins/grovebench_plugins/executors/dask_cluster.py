@@ -1,107 +1,199 @@
-"""A client of a `dask.distributed` scheduler. Each call is one Dask task."""
+"""Runs jobs through a `dask.distributed` scheduler. Each job is one Dask task."""
 
 import asyncio
 import logging
 import pickle
+import time
 import uuid
 import warnings
-from collections.abc import Coroutine
-from contextlib import ExitStack
-from typing import Any, Self
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
+import cloudpickle
 import dask
 import distributed
 
 import grovebench
+from grovebench_plugins.executors import dask_plugins
 
-_LOOK_SECONDS = 0.2
+cloudpickle.register_pickle_by_value(dask_plugins)
+
+_POLL_SECONDS = 0.25
 _MOST_SILENT_SECONDS = 120
+_CLOSING_SECONDS = 5
+_MOST_PLACEHOLDERS = 1000
+# Dask estimates a task's duration from earlier tasks whose keys start alike.
+_KEY_PREFIX = "grovebench"
 
 
-def run_payload(payload: bytes) -> bytes:
-    """Dask cannot stop a task whose client has gone, but marks it."""
+@contextmanager
+def connect(address: str) -> Iterator["DaskCluster"]:
+    with ExitStack() as stack:
+        # Dask logs a lost scheduler as a page of tracebacks, and the run says it in a line.
+        for log in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL + 1)
+        threshold = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+        stack.enter_context(dask.config.set(threshold))
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", distributed.versions.VersionMismatchWarning)
+                client = distributed.Client(address, set_as_default=False)
+        except (OSError, ValueError) as error:
+            message = f"cannot reach a Dask scheduler at {address}: {error}"
+            raise grovebench.InputError(message) from error
+        stack.callback(client.close)
+        yield DaskCluster(client, address)
+
+
+def run_job(run_name: str, job: bytes, table_key: str, n_pieces: int) -> bytes:
+    """The Dask task. It fetches the table from the scheduler if the worker does not have it."""
     worker = distributed.get_worker()
-    task = worker.state.tasks[worker.get_current_task()]
-    return bytes(pickle.loads(payload)(lambda: task.state == "cancelled"))
+
+    def table_pieces() -> Iterator[bytes]:
+        for number in range(n_pieces):
+            keys = [run_name, "tables", table_key, str(number)]
+            yield distributed.utils.sync(worker.loop, worker.scheduler.get_metadata, keys=keys)
+
+    try:
+        if (session := getattr(worker.plugins.get(run_name), "session", None)) is None:
+            raise ProcessLookupError
+        return pickle.dumps(session.run(pickle.loads(job), table_key, table_pieces), protocol=5)
+    except ProcessLookupError:
+        raise ProcessLookupError(_describe(worker.name, worker.address)) from None
+
+
+def _describe(name: object, address: str) -> str:
+    return address if name == address else f"{name} ({address})"
 
 
 class DaskCluster:
-    def __init__(self, address: str) -> None:
+    def __init__(self, client: distributed.Client, address: str) -> None:
+        self._client = client
         self._address = address
-        self._names: dict[str, str] = {}
-        self._left = False
+        self._name = f"grovebench-run-{uuid.uuid4().hex}"
+        self._workers: dict[str, tuple[str, str, str]] = {}
+        self._next_poll = 0.0
+        self._n_pieces: dict[str, int] = {}
+        self._table_keys: dict[Future[Any], str] = {}
+        self._placeholders: list[distributed.Future] = []
 
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            # It logs a lost scheduler as a page of tracebacks, which the run says in a line.
-            for log in map(logging.getLogger, ("distributed", "distributed.client")):
-                stack.callback(log.setLevel, log.level)
-                log.setLevel(logging.CRITICAL + 1)
-            stack.enter_context(
-                dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
+    def start(self, open_session: bytes) -> None:
+        for plugin in (
+            dask_plugins.RunSchedulerPlugin(self._name, self._client.id),
+            dask_plugins.RunWorkerPlugin(self._name, open_session),
+        ):
+            self._ask(self._client.register_plugin, plugin, name=self._name)
+
+    def slots(self, backlog: int) -> dict[str, tuple[str, str]]:
+        if time.monotonic() >= self._next_poll:
+            scheduler = self._client.scheduler
+            present = self._ask(lambda: scheduler.ncores())
+            states = self._ask(self._client.get_metadata, [self._name, "workers"], {})
+            self._workers = {at: states.get(at, (at, "starting", "")) for at in present}
+            self._next_poll = time.monotonic() + _POLL_SECONDS
+            self._show_backlog(backlog)
+        return {
+            _describe(name, address): (state, message)
+            for address, (name, state, message) in self._workers.items()
+        }
+
+    def _show_backlog(self, backlog: int) -> None:
+        """Adaptive scaling counts waiting tasks, so each waiting job has one that never runs."""
+        wanted = min(backlog, _MOST_PLACEHOLDERS)
+        del self._placeholders[wanted:]
+        if missing := wanted - len(self._placeholders):
+            keys = [_new_key() for _ in range(missing)]
+            self._placeholders += self._client.map(
+                int, range(missing), key=keys, resources={"grovebench-backlog": 1}
             )
-            try:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore", distributed.versions.VersionMismatchWarning)
-                    self._client = distributed.Client(self._address, set_as_default=False)
-            except (OSError, ValueError) as error:
-                raise grovebench.InputError(
-                    f"cannot reach a Dask scheduler at {self._address}: {error}"
-                ) from error
-            stack.callback(self._client.close)
-            self._on_leaving = stack.pop_all()
-        return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._left = True
-        self._on_leaving.close()
+    def submit(
+        self, job: object, table_key: str, table_pieces: Callable[[], Iterable[bytes]]
+    ) -> Future[Any]:
+        if table_key not in self._n_pieces:
+            self._upload(table_key, table_pieces())
+        ready = [address for address, (_, state, _) in self._workers.items() if state == "ready"]
+        arguments = self._name, pickle.dumps(job, protocol=5), table_key, self._n_pieces[table_key]
+        future = asyncio.run_coroutine_threadsafe(
+            self._run(arguments, ready), self._client.loop.asyncio_loop
+        )
+        self._table_keys[future] = table_key
+        future.add_done_callback(self._table_keys.pop)
+        return future
 
-    def workers(self) -> dict[str, str]:
+    def _upload(self, table_key: str, pieces: Iterable[bytes]) -> None:
+        """The scheduler keeps a table while a job needs it, and each worker fetches it once."""
+        for unused in self._n_pieces.keys() - set(self._table_keys.copy().values()):
+            del self._n_pieces[unused]
+            self._ask(self._client.set_metadata, [self._name, "tables", unused], None)
+        for number, piece in enumerate(pieces):
+            keys = [self._name, "tables", table_key, str(number)]
+            self._ask(self._client.set_metadata, keys, piece)
+            self._n_pieces[table_key] = number + 1
+
+    async def _run(self, arguments: tuple[object, ...], ready: list[str]) -> Any:
+        """Dask chooses among the ready workers, and takes one that is idle."""
         self._check_connection()
+        task = self._client.submit(run_job, *arguments, key=_new_key(), workers=ready)
         try:
-            self._names = self._client.sync(self._watched, self._ask_for_workers())
-        except (OSError, AttributeError) as error:  # a closing client has no scheduler
-            raise ConnectionError(
-                f"the Dask scheduler at {self._address} does not answer"
-            ) from error
-        return self._names
-
-    def call(self, address: str, payload: bytes) -> bytes:
-        self._check_connection()
-        return bytes(self._client.sync(self._watched, self._call(address, payload), address))
-
-    async def _watched(self, work: Coroutine[Any, Any, Any], worker: str | None = None) -> Any:
-        """Dask would wait for ever for a lost worker to come back, and long for its scheduler."""
-        running = asyncio.ensure_future(work)
-        try:
-            while not (await asyncio.wait([running], timeout=_LOOK_SECONDS))[0]:
-                self._check_connection()
-                if worker is not None and worker not in self._names:
-                    raise ProcessLookupError(worker)
-            self._check_connection()
-            return running.result()
-        finally:
-            running.cancel()
-            await asyncio.gather(running, return_exceptions=True)
-
-    async def _ask_for_workers(self) -> dict[str, str]:
-        scheduler = self._client.scheduler
-        async with asyncio.timeout(_MOST_SILENT_SECONDS):
-            if (await scheduler.ncores()).keys() == self._names.keys():
-                return self._names
-            workers = (await scheduler.identity(n_workers=-1))["workers"]
-        return {address: str(facts["name"]) for address, facts in workers.items()}
-
-    async def _call(self, address: str, payload: bytes) -> bytes:
-        key = f"grovebench-{uuid.uuid4().hex}"
-        future = self._client.submit(run_payload, payload, key=key, workers=[address])
-        try:
-            return bytes(await future)
+            # Dask would wait for ever for a task all of whose workers have left.
+            result = await self._wait(task, lambda: self._workers.keys().isdisjoint(ready))
+            return pickle.loads(result)
         except distributed.KilledWorker as error:
-            raise ProcessLookupError(address) from error
+            self._next_poll = 0.0
+            worker = error.last_worker
+            raise ProcessLookupError(_describe(worker.name, worker.address)) from error
+        except TimeoutError:
+            raise ProcessLookupError(", ".join(ready)) from None
         finally:
-            future.release()
+            task.release()
+
+    def cancel(self) -> None:
+        # If this fails, the scheduler's plugin does it when the client is closed.
+        with suppress(ConnectionError, ValueError):
+            self._ask(self._client.unregister_worker_plugin, self._name, seconds=_CLOSING_SECONDS)
+
+    def _ask(
+        self,
+        method: Callable[..., Awaitable[Any]],
+        *arguments: object,
+        seconds: float = _MOST_SILENT_SECONDS,
+        **keywords: object,
+    ) -> Any:
+        """Call a method of the client in its event loop, without waiting for a lost scheduler."""
+        deadline = time.monotonic() + seconds
+
+        async def call() -> Any:
+            answer = method(*arguments, **keywords)
+            return await self._wait(answer, lambda: time.monotonic() > deadline)
+
+        self._check_connection()
+        try:
+            return self._client.sync(call)
+        except OSError as error:
+            message = f"the Dask scheduler at {self._address} does not answer"
+            raise ConnectionError(message) from error
+
+    async def _wait(self, work: Awaitable[Any], should_give_up: Callable[[], bool]) -> Any:
+        waiting = asyncio.ensure_future(work)
+        try:
+            while not (await asyncio.wait([waiting], timeout=_POLL_SECONDS))[0]:
+                self._check_connection()
+                if should_give_up():
+                    raise TimeoutError
+            self._check_connection()
+            return waiting.result()
+        finally:
+            waiting.cancel()
+            await asyncio.gather(waiting, return_exceptions=True)
 
     def _check_connection(self) -> None:
-        if self._left or self._client.status != "running":
+        if self._client.status != "running":
             raise ConnectionError(f"the Dask scheduler at {self._address} is gone")
+
+
+def _new_key() -> str:
+    return f"{_KEY_PREFIX}-{uuid.uuid4().hex}"

@@ -6,19 +6,19 @@ from grovebench_plugins.register.own_models import fit_seconds
 
 
 def build_lightgbm(context: grovebench.Context) -> Any:
-    from grovebench_plugins.boosters.light import LightGBM
+    from grovebench_plugins.boosters.lightgbm import LightGBM
 
     return LightGBM(context, fit_seconds(context))
 
 
 def build_xgboost(context: grovebench.Context) -> Any:
-    from grovebench_plugins.boosters.extreme import XGBoost
+    from grovebench_plugins.boosters.xgboost import XGBoost
 
     return XGBoost(context, fit_seconds(context))
 
 
 def build_catboost(context: grovebench.Context) -> Any:
-    from grovebench_plugins.boosters.cat import CatBoost
+    from grovebench_plugins.boosters.catboost import CatBoost
 
     return CatBoost(context, fit_seconds(context))
 
@@ -73,6 +73,8 @@ def grovebench_models() -> list[grovebench.Model]:
     return [
         grovebench.Model(
             name="lightgbm",
+            version="1",
+            ignores_metric=True,
             build=build_lightgbm,
             search_space=lightgbm_space,
             preprocessor="ordinal",
@@ -81,6 +83,8 @@ def grovebench_models() -> list[grovebench.Model]:
         ),
         grovebench.Model(
             name="xgboost",
+            version="1",
+            ignores_metric=True,
             build=build_xgboost,
             search_space=xgboost_space,
             preprocessor="ordinal",
@@ -90,6 +94,8 @@ def grovebench_models() -> list[grovebench.Model]:
         ),
         grovebench.Model(
             name="catboost",
+            version="1",
+            ignores_metric=True,
             build=build_catboost,
             search_space=catboost_space,
             preprocessor="ordinal",

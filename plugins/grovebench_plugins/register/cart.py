@@ -27,6 +27,8 @@ def grovebench_models() -> list[grovebench.Model]:
     return [
         grovebench.Model(
             name="cart",
+            version="1",
+            ignores_metric=True,
             build=build,
             search_space=search_space,
             preprocessor="ordinal",

@@ -20,6 +20,8 @@ def grovebench_models() -> list[grovebench.Model]:
     return [
         grovebench.Model(
             name="constant",
+            version="1",
+            ignores_metric=True,
             build=build,
             search_space=search_space,
             preprocessor="none",

@@ -4,13 +4,13 @@ import grovebench
 
 
 def connect(address: str | None) -> Any:
-    from grovebench_plugins.executors.dask_cluster import DaskCluster
+    from grovebench_plugins.executors import dask_cluster
 
     if not address:
         raise grovebench.InputError(
             "--executor dask needs the scheduler's --address tcp://HOST:PORT"
         )
-    return DaskCluster(address)
+    return dask_cluster.connect(address)
 
 
 @grovebench.hookimpl

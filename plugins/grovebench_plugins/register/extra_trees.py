@@ -25,6 +25,8 @@ def grovebench_models() -> list[grovebench.Model]:
     return [
         grovebench.Model(
             name="extra-trees",
+            version="1",
+            ignores_metric=True,
             build=build,
             search_space=search_space,
             preprocessor="ordinal",

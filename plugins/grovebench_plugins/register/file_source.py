@@ -1,11 +1,15 @@
 from pathlib import Path
 
 import grovebench
+from grovebench_plugins.sources.files.options import OPTIONS
 
 
 def list_tasks(request: grovebench.Request) -> list[grovebench.Listing]:
     if "file" not in request.options:
         raise grovebench.InputError(f"name a data file by its path, not as {request.reference}")
+    splitting = [key for key in ("test_rows", "fold_column", "test_file") if key in request.options]
+    if len(splitting) > 1:
+        raise grovebench.InputError(f"a task has {splitting[0]} or {splitting[1]}, not both")
     name = Path(request.options["file"]).name
     stem = Path(name[:-3] if name.lower().endswith(".gz") else name).stem
     return [grovebench.Listing(reference=request.reference, name=stem)]
@@ -21,7 +25,9 @@ def grovebench_sources() -> list[grovebench.Source]:
         list_tasks(request)
         is_new = request.reference not in described
         described.add(request.reference)
-        return load_file(request.options, describe=is_new)
+        # The file's reader takes paths as text.
+        options = {k: str(v) if isinstance(v, Path) else v for k, v in request.options.items()}
+        return load_file(options, describe=is_new)
 
     return [
         grovebench.Source(
@@ -29,5 +35,6 @@ def grovebench_sources() -> list[grovebench.Source]:
             list_tasks=list_tasks,
             load_task=load_task,
             description="The path of a CSV, TSV, Parquet, ARFF or xlsx file, with --target",
+            options=OPTIONS,
         )
     ]

@@ -1,7 +1,7 @@
-from importlib import metadata
 from typing import Any
 
 import grovebench
+from grovebench_plugins.register.boosters import xgboost_distribution
 
 
 def build(context: grovebench.Context) -> Any:
@@ -12,13 +12,13 @@ def build(context: grovebench.Context) -> Any:
 
 @grovebench.hookimpl
 def grovebench_models() -> list[grovebench.Model]:
-    xgboost = "xgboost-cpu" if any(metadata.distributions(name="xgboost-cpu")) else "xgboost"
     return [
         grovebench.Model(
             name="flaml",
+            version="1",
             build=build,
             preprocessor="none",
             description="The FLAML AutoML system, which searches until the time limit",
-            requires=("flaml", "lightgbm", xgboost, "scikit-learn"),
+            requires=("flaml", "lightgbm", xgboost_distribution(), "scikit-learn"),
         )
     ]

@@ -1,7 +1,7 @@
 from typing import Any
 
 import grovebench
-from grovebench_plugins.register.own_models import fit_seconds, practice_rows, with_groups
+from grovebench_plugins.register.own_models import fit_seconds, warm_up_rows, with_groups
 
 
 def build(context: grovebench.Context) -> Any:
@@ -21,7 +21,7 @@ def warm_up(context: grovebench.Context) -> None:
     """One compiled engine serves classes, numbers, tables and scanning."""
     from grovebench_plugins.gcforest import GCForestClassifier
 
-    GCForestClassifier(n_trees=2, max_levels=1).fit(*practice_rows())
+    GCForestClassifier(n_trees=2, max_levels=1).fit(*warm_up_rows())
 
 
 def search_space(context: grovebench.Context) -> dict[str, Any]:
@@ -39,6 +39,8 @@ def grovebench_models() -> list[grovebench.Model]:
     return [
         grovebench.Model(
             name="gcforest",
+            version="1",
+            ignores_metric=True,
             build=build,
             search_space=search_space,
             warm_up=warm_up,

@@ -30,6 +30,8 @@ def grovebench_models() -> list[grovebench.Model]:
     return [
         grovebench.Model(
             name="hist-gradient-boosting",
+            version="1",
+            ignores_metric=True,
             build=build,
             search_space=search_space,
             preprocessor="ordinal",

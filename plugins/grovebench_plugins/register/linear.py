@@ -23,6 +23,8 @@ def grovebench_models() -> list[grovebench.Model]:
     return [
         grovebench.Model(
             name="linear",
+            version="1",
+            ignores_metric=True,
             build=build,
             search_space=search_space,
             preprocessor="dense",

@@ -18,7 +18,7 @@ def with_groups(estimator: Any, context: grovebench.Context) -> Any:
     return estimator
 
 
-def practice_rows() -> tuple[Any, Any]:
+def warm_up_rows() -> tuple[Any, Any]:
     import numpy as np
 
     table = np.random.default_rng(0).normal(size=(40, 16))

@@ -30,12 +30,14 @@ def build_quantile(context: grovebench.Context) -> Any:
 @grovebench.hookimpl
 def grovebench_preprocessors() -> list[grovebench.Preprocessor]:
     table = {
-        "none": (build_none, "The pandas frame, with its categoricals and missing values"),
-        "ordinal": (build_ordinal, "Levels as codes, missing values as NaN; for trees"),
-        "dense": (build_dense, "One-hot levels; numbers imputed and standardised"),
-        "quantile": (build_quantile, "As dense, with numbers mapped to a normal distribution"),
+        "none": ("1", build_none, "The pandas frame, with its categoricals and missing values"),
+        "ordinal": ("1", build_ordinal, "Levels as codes, missing values as NaN; for trees"),
+        "dense": ("1", build_dense, "One-hot levels; numbers imputed and standardised"),
+        "quantile": ("1", build_quantile, "As dense, with numbers mapped to a normal distribution"),
     }
     return [
-        grovebench.Preprocessor(name=name, build=build, description=description)
-        for name, (build, description) in table.items()
+        grovebench.Preprocessor(
+            name=name, version=version, build=build, ignores_metric=True, description=description
+        )
+        for name, (version, build, description) in table.items()
     ]

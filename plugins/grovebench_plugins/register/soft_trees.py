@@ -4,14 +4,26 @@ from functools import partial
 from typing import Any
 
 import grovebench
-from grovebench_plugins.register.own_models import fit_seconds, practice_rows, with_groups
+from grovebench_plugins.register.own_models import fit_seconds, warm_up_rows, with_groups
 
-# The start of each one's class names, whether it has a regressor, and what it is.
+_CLASSIFICATION = ("binary", "multiclass")
+_ALL_PROBLEMS = (*_CLASSIFICATION, "regression")
+# For each model: its version, the start of its class names, its problems, and its description.
 _MODELS = {
-    "soft-tree": ("SoftTree", True, "One soft tree, trained by gradient descent"),
-    "soft-tree-em": ("SoftTreeEM", False, "One oblique tree, grown and trained by EM"),
-    "neural-forest": ("NeuralForest", False, "Soft trees on a shared network"),
-    "neural-forest-features": ("NeuralForestFeatures", True, "Their leaves feed a dense head"),
+    "soft-tree": ("1", "SoftTree", _ALL_PROBLEMS, "One soft tree, trained by gradient descent"),
+    "soft-tree-em": (
+        "1",
+        "SoftTreeEM",
+        _CLASSIFICATION,
+        "One oblique tree, grown and trained by EM",
+    ),
+    "neural-forest": ("1", "NeuralForest", _CLASSIFICATION, "Soft trees on a shared network"),
+    "neural-forest-features": (
+        "1",
+        "NeuralForestFeatures",
+        _ALL_PROBLEMS,
+        "Their leaves feed a dense head",
+    ),
 }
 
 
@@ -30,8 +42,8 @@ def build(family: str, context: grovebench.Context) -> Any:
 
 
 def warm_up(family: str, context: grovebench.Context) -> None:
-    """Compiles the kernels, and loads what torch loads on first use, with an image or without."""
-    table, labels = practice_rows()
+    """Compile the kernels and load torch's lazy imports, for tables and for images."""
+    table, labels = warm_up_rows()
     for shape in (None, (4, 4)) if context.shape else (None,):
         estimator = build(family, replace(context, shape=shape, groups=None))
         estimator.set_params(max_epochs=2, time_limit=None, memory_limit=None)
@@ -73,13 +85,15 @@ def grovebench_models() -> list[grovebench.Model]:
     return [
         grovebench.Model(
             name=name,
+            version=version,
+            ignores_metric=True,
             build=partial(build, family),
             search_space=partial(search_space, family),
             warm_up=partial(warm_up, family),
-            problems=("binary", "multiclass", *["regression"] * has_regressor),
+            problems=problems,
             devices=("cpu", "cuda"),
             description=description,
             requires=("torch", "numba"),
         )
-        for name, (family, has_regressor, description) in _MODELS.items()
+        for name, (version, family, problems, description) in _MODELS.items()
     ]

@@ -1,5 +1,6 @@
 import io
 import re
+from importlib import metadata
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +20,7 @@ from support.results import job, write_results
             "xgboost",
         ),
         ("preprocessors", "dense none ordinal quantile"),
+        ("reporters", "csv json latex md table"),
         ("executors", "dask local"),
         ("sources", "file openml sklearn"),
         ("metrics", "accuracy balanced_accuracy log_loss mae r2 rmse roc_auc"),
@@ -72,3 +74,18 @@ def test_report_re_ranks_and_narrows(cli):
     assert ranks("-mb", "-mc") == [("b", 1), ("c", 2)]
     assert "unknown model 'bb'" in cli("report", folder, "-mbb").err
     assert "not for binary tasks" in cli("report", folder, "--metric=rmse").err
+
+
+def test_version(cli):
+    said = cli("--version")
+    assert (said.code, said.out) == (0, f"grovebench {metadata.version('grovebench')}\n")
+
+
+def test_a_skipped_task_does_not_run_and_is_in_the_recorded_command(cli):
+    skips = ["--skip-task=three", "--skip-task=toy/line"]
+    assert (
+        cli("run", "toy/easy+three+line", "-midle", "--folds=1", "--out=run", *skips, *TOYS).code
+        == 0
+    )
+    assert list(pd.read_csv("run/results.csv")["task"]) == ["easy"]
+    assert "--skip-task three --skip-task toy/line" in Path("run/leaderboard.md").read_text()

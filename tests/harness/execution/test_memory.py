@@ -6,8 +6,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from grovebench.execution.memory import tree_memory
-from grovebench.planning.limits import MIB
+from grovebench.schema import MIB
+from grovebench.worker.memory import process_tree_memory
 
 HOLDS_100_MIB = "held = b'x' * 100 * 2**20; print(flush=True); input()"
 STARTS_IT_FROM_A_THREAD = f"""
@@ -29,7 +29,7 @@ def running(code):
 
 def test_a_child_of_any_thread_counts():
     with running(STARTS_IT_FROM_A_THREAD) as pid:
-        assert psutil.Process(pid).memory_info().rss < 100 * MIB < tree_memory(pid)
+        assert psutil.Process(pid).memory_info().rss < 100 * MIB < process_tree_memory(pid)
 
 
 def test_a_lone_process_is_read_without_a_search_of_the_machine(monkeypatch):
@@ -37,4 +37,4 @@ def test_a_lone_process_is_read_without_a_search_of_the_machine(monkeypatch):
         if not Path(f"/proc/{pid}/task/{pid}/children").exists():
             pytest.skip("this kernel does not list a thread's children")
         patch.delattr(psutil.Process, "children")
-        assert 100 * MIB < tree_memory(pid) < 150 * MIB
+        assert 100 * MIB < process_tree_memory(pid) < 150 * MIB

@@ -34,7 +34,9 @@ def hanging(notes):
 
 
 def survivors(notes):
-    return [note["pid"] for note in notes("pid") if psutil.pid_exists(note["pid"])]
+    pids = [note["pid"] for note in notes("pid")]
+    assert len(pids) == 4
+    return list(filter(psutil.pid_exists, pids))
 
 
 def assert_resumes(cli, notes):

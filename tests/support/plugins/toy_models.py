@@ -181,6 +181,26 @@ def hang_once():
         hang()
 
 
+def note_worker():
+    note("worker", pid=os.getpid(), gpu=os.environ["CUDA_VISIBLE_DEVICES"])
+
+
+def meet_another_job():
+    """Ends only once a job has started in a second worker, so two must run at once."""
+    note_worker()
+    deadline = time.monotonic() + 60
+    files = partial(Path(os.environ["TOY_NOTES"]).glob, "*.worker")
+    while len({pickle.loads(file.read_bytes())["pid"] for file in files()}) < 2:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def note_table_file():
+    """A cluster's worker keeps the table beside the code that it was sent."""
+    path = Path(__file__).parents[1] / "table"
+    note("table", path=path, written=path.stat().st_mtime_ns)
+
+
 class Guesser(Toy):
     """Its score follows from its seed. It writes down its process, and that it has finished."""
 
@@ -224,6 +244,8 @@ KINDS = {
     "hang-if-told": (Toy, hang_if_told),
     "hang-once": (Toy, hang_once),
     "kill-cluster-worker": (Toy, kill_cluster_worker),
+    "note-worker": (Toy, note_worker),
+    "note-table-file": (Toy, note_table_file),
     "checksum": (Checksum, nothing),
     "guesser": (Guesser, nothing),
     "nap": (Toy, lambda: (note("nap"), time.sleep(0.2))),
@@ -287,9 +309,10 @@ def grovebench_models():
         for name, (kind, deed) in KINDS.items()
     ] + [
         grovebench.Model(
-            name="needs-its-device",
-            build=partial(NeedsItsDevice, nothing),
-            preprocessor="untouched",
-            devices=("cpu", "cuda"),
+            name=name, build=partial(kind, deed), preprocessor="untouched", devices=("cpu", "cuda")
         )
+        for name, kind, deed in [
+            ("needs-its-device", NeedsItsDevice, nothing),
+            ("meet-another-job", Toy, meet_another_job),
+        ]
     ]

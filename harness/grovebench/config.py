@@ -1,0 +1,109 @@
+"""The options of a run. The command line's flags are generated from this one list."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from os import PathLike, fspath
+from typing import Annotated, Any, get_type_hints
+
+from msgspec import Meta
+
+from grovebench.contracts.model import Model
+from grovebench.contracts.source import flag_of
+from grovebench.schema import Count, Seconds, Seed, Size, description_of, validate
+
+Devices = Annotated[str, Meta(description="cpu, cuda or cpu,cuda")]
+
+
+def _option(default: Any, metavar: str, help: str, *flags: str, recorded: bool = True) -> Any:
+    """`recorded` is false if the option does not change what a fresh run would give."""
+    details = {"metavar": metavar, "help": help, "flags": flags, "recorded": recorded}
+    return field(default=default, metadata=details)
+
+
+@dataclass(kw_only=True)
+class RunConfig:
+    """What the user asked for. `source_options` holds the options that sources declare."""
+
+    suite: str
+    source_options: Mapping[str, Any] = field(default_factory=dict)
+    progress: bool = True
+    models: Sequence[str | Model] = _option(
+        (),
+        "MODEL",
+        "A name or an import path, with any parameters: cart:max_depth=4. Repeatable. "
+        "Default: the suite's models.",
+        "-m",
+        "--model",
+    )
+    tasks: Sequence[str] = _option(
+        (), "NAME", "Only this task, by name or reference. Repeatable.", "--task"
+    )
+    skip_tasks: Sequence[str] = _option(
+        (), "NAME", "Leave this task out. Repeatable.", "--skip-task"
+    )
+    folds: Count | None = _option(None, "N", "Only the first N splits of each task.")
+    tune: Count | None = _option(
+        None, "N", "Also tune each model: its defaults and N - 1 random trials."
+    )
+    metric: str | None = _option(
+        None, "NAME", "What to rank by; auto is AUC, log-loss or RMSE by problem."
+    )
+    out: str | PathLike[str] | None = _option(
+        None, "DIR", "The run folder. Default: runs/SUITE.", recorded=False
+    )
+    device: Devices = _option("cpu", "cpu|cuda|cpu,cuda", "Where models run.")
+    workers: Count | None = _option(None, "N", "Jobs at once. Default: as many as fit the cores.")
+    threads: Count = _option(1, "N", "Threads for each job.")
+    seed: Seed = _option(0, "N", "Seeds the models, never the splits.")
+    time_limit: Seconds | None = _option(None, "SECONDS", "For each job. Default: an hour.")
+    memory_limit: Size | None = _option(
+        None, "SIZE", "For each job, such as 4G. Default: a share of the machine."
+    )
+    plugins: Sequence[str | PathLike[str]] = _option(
+        (), "FILE.py", "Load a plugin from a file. Repeatable.", "--plugin"
+    )
+    shard: str | None = _option(None, "I/N", "Only the Ith of N shares, counted from 1.")
+    executor: str | None = _option(
+        None, "NAME", "Run the jobs on a cluster, such as by dask.", recorded=False
+    )
+    address: str | None = _option(
+        None, "URL", "The cluster's address: tcp://HOST:PORT.", recorded=False
+    )
+    retry_failed: bool = _option(False, "", "Run failed jobs again.", recorded=False)
+    force: bool = _option(False, "", "Run finished jobs again too.", recorded=False)
+
+    def __post_init__(self) -> None:
+        for name, value_type in get_type_hints(RunConfig, include_extras=True).items():
+            if description_of(value_type):
+                setattr(self, name, validate(flag_of(name), getattr(self, name), value_type))
+
+    def command_line(self, *more: str) -> str:
+        """The shell command that repeats this run."""
+        words = ["grovebench", "run", self.suite]
+        for option in OPTIONS.values():
+            value = getattr(self, option.name)
+            if option.metadata["recorded"] and value != option.default:
+                flag, *_ = option.metadata["flags"] or [flag_of(option.name)]
+                words += _as_words(flag, value)
+        for name, value in self.source_options.items():
+            if name == "shape" and isinstance(value, list | tuple):
+                value = "x".join(map(str, value))
+            if value is not None:
+                words += _as_words(flag_of(name), value)
+        return shlex.join([*words, *more])
+
+
+OPTIONS = {option.name: option for option in fields(RunConfig) if option.metadata}
+
+
+def _as_words(flag: str, value: object) -> list[str]:
+    """The flag and its value, repeated if the value is a list."""
+    if isinstance(value, list | tuple):
+        return [word for item in value for word in _as_words(flag, item)]
+    if isinstance(value, Model):
+        return [flag, value.name]
+    if isinstance(value, float):
+        return [flag, str(value).removesuffix(".0")]
+    text = fspath(value) if isinstance(value, PathLike) else str(value)
+    return [flag, r"\t" if text == "\t" else text]

@@ -1,0 +1,47 @@
+"""Describes what a command would run. It downloads no data and writes nothing to the run folder."""
+
+from collections import Counter
+from contextlib import closing
+
+from grovebench.plan import Plan
+from grovebench.reporting.blocks import Block, Heading, Paragraph, Table, counted
+from grovebench.resume import reuse_first_labels, warn_of_hidden_results
+from grovebench.store.database import Database
+from grovebench.store.folder import has_database
+
+
+def describe_plan(plan: Plan) -> list[Block]:
+    statuses = {}
+    if has_database(plan.folder):
+        with closing(Database(plan.folder)) as database:
+            reuse_first_labels(plan, database)
+            statuses = database.statuses()
+            warn_of_hidden_results(plan, database)
+    planned = Counter(job.task.reference for job in plan.jobs)
+    due = Counter(job.task.reference for job in plan.jobs_to_run(statuses))
+    states = {task.reference: task.problem for task in plan.tasks}
+    states |= dict.fromkeys(plan.missing, "missing")
+    jobs_per_split = sum(len(plan.settings.devices_for(model)) for model in plan.models)
+    for listing in plan.not_downloaded:
+        n_splits = min(filter(None, [listing.n_splits, plan.settings.folds]), default=0)
+        planned[listing.reference] = due[listing.reference] = n_splits * jobs_per_split
+        states[listing.reference] = "to download" + ("" if n_splits else "; splits unknown")
+        if plan.config.shard:
+            states[listing.reference] += "; all shards counted"
+    rows = [
+        [name, reference, states[reference], str(planned[reference]), str(due[reference])]
+        for reference, name in plan.catalog.names.items()
+        if reference in states
+    ]
+    settings = plan.settings
+    workers = "cluster workers" if plan.executor else counted(plan.workers, "worker")
+    return [
+        Heading(f"Dry run of {plan.catalog.suite.name}", level=1),
+        Table(["task", "reference", "problem", "jobs", "to run"], rows, numeric=range(3, 5)),
+        Paragraph(f"Models: {', '.join(model.label for model in plan.models)}"),
+        Paragraph(
+            f"{counted(due.total(), 'job')} to run, {planned.total() - due.total():,} already "
+            f"done, in {plan.folder}, on {workers} of "
+            f"{counted(settings.threads, 'thread')}."
+        ),
+    ]

@@ -1,0 +1,133 @@
+"""What a worker is asked to do for a job, and what it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grovebench.contracts.model import Context
+
+if TYPE_CHECKING:
+    from grovebench.data.table import Table
+    from grovebench.jobs import Job
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitRequest:
+    """Asks for one fit and its predictions. It holds the training labels, never the test labels.
+
+    Attributes:
+        pickled_model: The model, its preprocessor and its parameters.
+        n_trials: For a tuned row, the size of the search that is run in place of one fit.
+        pickled_metric: The metric by which that search compares its trials.
+        validation_rows: For one of a search's inner fits, the rows on which it is judged.
+        pickled_parameters: For such a fit, the parameters that its trial sampled.
+    """
+
+    model_hash: str
+    pickled_model: bytes
+    context: Context
+    n_columns: int
+    train_rows: NDArray[Any]
+    train_target: NDArray[Any]
+    test_rows: NDArray[Any]
+    n_trials: int = 0
+    pickled_metric: bytes = b""
+    validation_rows: NDArray[Any] | None = None
+    pickled_parameters: bytes | None = None
+
+    @property
+    def row_sets(self) -> list[NDArray[Any]]:
+        """The training rows, any validation rows, and the test rows."""
+        row_sets = (self.train_rows, self.validation_rows, self.test_rows)
+        return [rows for rows in row_sets if rows is not None]
+
+
+def make_request(job: Job, table: Table) -> FitRequest:
+    """Classes and groups are renumbered, to hide those that only the test rows have."""
+    split, tuning = table.splits[job.split_index], job.model.tuning
+    train_rows = split.shuffled_train(job.seed)
+    target = renumber(table.target[train_rows]) if table.classes else table.target[train_rows]
+    context = Context(
+        problem=table.problem,
+        n_classes=int(target.max()) + 1 if table.classes else None,
+        seed=job.seed,
+        threads=job.settings.threads,
+        device=job.device,
+        time_limit=job.settings.time_limit,
+        memory_limit=job.settings.memory_limit,
+        metric=job.settings.metric_for(job.model, table.problem),
+        shape=table.shape,
+        categorical=table.categorical,
+        groups=None if table.groups is None else renumber(table.groups[train_rows]),
+    )
+    return FitRequest(
+        model_hash=job.model.hash,
+        pickled_model=job.model.pickled,
+        context=context,
+        n_columns=table.features.shape[1],
+        train_rows=train_rows,
+        train_target=target,
+        test_rows=split.shuffled_test(job.seed),
+        n_trials=tuning.n_trials if tuning else 0,
+        pickled_metric=tuning.pickled_metrics[table.problem] if tuning else b"",
+    )
+
+
+def renumber(codes: NDArray[Any]) -> NDArray[np.int64]:
+    """Number the distinct codes from 0, without gaps and in the same order."""
+    return np.unique(codes, return_inverse=True)[1].astype(np.int64)
+
+
+@dataclass(frozen=True)
+class FunctionCall:
+    """A call that needs no features, but runs a plugin's code and so belongs in a worker."""
+
+    stage: str
+    context: Context
+    function: Callable[..., object]
+    arguments: tuple[object, ...]
+
+
+@dataclass(kw_only=True)
+class FitResult:
+    """How a request ended. Classes are numbered as in the request.
+
+    Attributes:
+        details: A traceback and the worker's last output, or the causes of failed trials.
+        supervised_seconds: The timed part as the supervisor saw it, known even after a crash.
+        validation: An inner fit's predictions for its validation rows.
+        value: What a `FunctionCall` returned.
+        parameters: What a search chose, as JSON.
+        ensemble: Beside a search's best trial, the result of its ensemble.
+    """
+
+    status: str = "ok"
+    error: str = ""
+    details: str = ""
+    machine: str = ""
+    predicted: NDArray[Any] | None = None
+    probabilities: NDArray[Any] | None = None
+    preprocess_seconds: float | None = None
+    fit_seconds: float | None = None
+    predict_seconds: float | None = None
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None
+    peak_gpu_memory: int | None = None
+    worker_reusable: bool = True
+    supervised_seconds: float = 0.0
+    validation: FitResult | None = None
+    value: Any = None
+    finished_trials: int = 0
+    parameters: str = ""
+    ensemble: FitResult | None = None
+
+    @property
+    def seconds(self) -> float:
+        """The time of preprocessing, fitting and predicting together."""
+        stages = (self.preprocess_seconds, self.fit_seconds, self.predict_seconds)
+        return sum(seconds or 0 for seconds in stages)

@@ -1,0 +1,127 @@
+"""A job is one model on one split of one task on one device."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from grovebench.contracts.metric import DEFAULT_METRICS
+from grovebench.data.table import Table
+from grovebench.hashing import digest
+from grovebench.models.config import ModelConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobSettings:
+    """What all the jobs of one command share. `metrics` names a metric for each problem."""
+
+    seed: int
+    threads: int
+    time_limit: float
+    memory_limit: int
+    metrics: Mapping[str, str]
+    devices: tuple[str, ...]
+    folds: int | None
+
+    def metric_for(self, model: ModelConfig, problem: str) -> str:
+        """A model that says it ignores the metric is not told of it, so the claim always holds."""
+        return (self.metrics if model.uses_metric else DEFAULT_METRICS)[problem]
+
+    def variant(self, model: ModelConfig, problem: str) -> str:
+        """A hash of all that a model's results must share to stand in one row of a board."""
+        metric = self.metric_for(model, problem)
+        return digest(model.hash, self.seed, self.threads, self.time_limit, metric)
+
+    def devices_for(self, model: ModelConfig) -> list[str]:
+        """A model with no GPU code runs once, on the CPU, whatever was asked for."""
+        return [device for device in self.devices if device in model.model.devices] or ["cpu"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSummary:
+    """What the plan keeps of a task, so that it need not keep the table.
+
+    Attributes:
+        identity: A hash of the data and the splits.
+        cost_per_row: A rough measure of the work that one training row makes.
+    """
+
+    reference: str
+    name: str
+    problem: str
+    origin: str
+    data_hash: str
+    identity: str
+    cost_per_row: int
+
+    @classmethod
+    def of(cls, table: Table, name: str) -> "TaskSummary":
+        return cls(
+            reference=table.reference,
+            name=name,
+            problem=table.problem,
+            origin=table.origin,
+            data_hash=table.hash,
+            identity=table.identity,
+            cost_per_row=table.features.shape[1] * max(1, len(table.classes) - 1),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """`first_label` is the label under which the run folder first stored this model."""
+
+    task: TaskSummary
+    model: ModelConfig
+    settings: JobSettings
+    first_label: str
+    variant: str
+    device: str
+    split_hash: str
+    split_index: int
+    repeat: int
+    fold: int
+    n_train: int
+    n_test: int
+    seed: int
+
+    @cached_property
+    def id(self) -> str:
+        """A job runs unless the folder has a result with this id."""
+        place = self.task.identity, self.split_index
+        return digest(*place, self.first_label, self.variant, self.device)
+
+    @property
+    def why_unsupported(self) -> str | None:
+        return self.model.why_unsupported(self.task.problem, self.device)
+
+    def __str__(self) -> str:
+        return f"{self.model.label} on {self.task.name}, repeat {self.repeat}, fold {self.fold}"
+
+
+def make_jobs(
+    task: TaskSummary, table: Table, models: Sequence[ModelConfig], settings: JobSettings
+) -> Iterator[Job]:
+    variants = [settings.variant(model, task.problem) for model in models]
+    uses: Counter[str] = Counter()
+    for index, split in enumerate(table.splits[: settings.folds]):
+        # Every library takes a seed of 31 bits. A split that is repeated gets a new seed.
+        seed = (int(digest(settings.seed, split.hash), 16) + uses[split.hash]) % 2**31
+        uses[split.hash] += 1
+        for model, variant in zip(models, variants, strict=True):
+            for device in settings.devices_for(model):
+                yield Job(
+                    task=task,
+                    model=model,
+                    settings=settings,
+                    first_label=model.label,
+                    variant=variant,
+                    device=device,
+                    split_hash=split.hash,
+                    split_index=index,
+                    repeat=split.repeat,
+                    fold=split.fold,
+                    n_train=len(split.train),
+                    n_test=len(split.test),
+                    seed=seed,
+                )

@@ -1,0 +1,1 @@
+"""The models of a run: how they are named, resolved and identified."""

@@ -1,0 +1,206 @@
+"""Resolves what the user wrote after `-m` into the rows of a leaderboard."""
+
+import logging
+import pickle
+import sys
+import uuid
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from importlib import metadata
+from pathlib import Path
+
+import cloudpickle
+
+from grovebench.contracts.errors import InputError, one_line
+from grovebench.contracts.model import Model
+from grovebench.hashing import digest
+from grovebench.models import identity
+from grovebench.models.import_path import model_from_import_path
+from grovebench.models.source_code import PluginCode, plugin_code, source_files, sources_hash
+from grovebench.models.spec import ModelSpec, parameter_error, parse_model_spec
+from grovebench.registry import NO_PLUGIN, PluginInfo, Registry
+
+log = logging.getLogger("grovebench")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The search behind a tuned row. `suffix` follows the default's label in that row's own."""
+
+    default: "ModelConfig"
+    suffix: str
+    n_trials: int
+    pickled_metrics: Mapping[str, bytes]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig:
+    """A model with its parameters and preprocessor: one row of a leaderboard.
+
+    Attributes:
+        text: What names it on the command line.
+        uses_metric: Whether its results may depend on the metric that the run ranks by.
+        pickled: The model, its preprocessor and its parameters, as a worker gets them.
+        sources: The text of the files that the hash covers.
+        user_sources: Those of the files that are not grovebench's own.
+        parameter_errors: For each problem whose estimator refuses the parameters, the reason.
+        distributions: What must have the same version on a cluster's workers.
+    """
+
+    label: str
+    text: str
+    model: Model
+    plugin: PluginInfo
+    hash: str
+    id: str
+    uses_metric: bool
+    pickled: bytes
+    sources: Mapping[Path, bytes]
+    user_sources: Mapping[Path, bytes]
+    parameter_errors: Mapping[str, str]
+    distributions: tuple[str, ...]
+    tuning: Tuning | None = None
+
+    def why_unsupported(self, problem: str, device: str) -> str | None:
+        if problem not in self.model.problems:
+            return f"it does not support {problem} tasks"
+        if device not in self.model.devices:
+            return f"it does not run on {device}"
+        return self.parameter_errors.get(problem)
+
+    def check_parameters(self, problems: Collection[str]) -> None:
+        """Refuse parameters that suit none of the problems, and warn of those that suit some."""
+        supported = [problem for problem in self.model.problems if problem in problems]
+        refused = [problem for problem in supported if problem in self.parameter_errors]
+        if refused and refused == supported:
+            raise InputError(self.parameter_errors[refused[0]])
+        for problem in refused:
+            log.warning(
+                "%s skips %s tasks: %s", self.label, problem, self.parameter_errors[problem]
+            )
+
+
+def resolve_models(models: Sequence[str | Model], registry: Registry) -> list[ModelConfig]:
+    with redirect_stdout(sys.stderr):  # standard output is for tables
+        return _with_distinct_labels([_resolve(model, registry) for model in models])
+
+
+def _resolve(given: str | Model, registry: Registry) -> ModelConfig:
+    spec, model, plugin, code = _find_model(given, registry)
+    plugin.require_installed("model", model.name, model.requires)
+    preprocessor = registry.preprocessors[spec.preprocessor or model.preprocessor]
+    preprocessor_plugin = registry.preprocessors.plugins[preprocessor.name]
+    preprocessor_code = plugin_code(preprocessor.build, preprocessor.version, preprocessor_plugin)
+    model_hash = identity.model_hash(
+        model.name,
+        code.fingerprint or uuid.uuid4().hex,  # no change would show, so it always runs again
+        {name: metadata.version(name) for name in model.requires},
+        [model.problems, model.devices],
+        spec.parameters,
+        preprocessor.name,
+        preprocessor_code.fingerprint,
+    )
+    model_id = identity.unversioned_id(model_hash)
+    if model.version:
+        version = preprocessor.version or preprocessor_code.fingerprint
+        model_id = identity.versioned_id(
+            [plugin.distribution, model.name, model.version],
+            spec.parameters,
+            [preprocessor_plugin.distribution, preprocessor.name, version],
+        )
+    errors = {
+        problem: error
+        for problem in model.problems
+        if spec.parameters and (error := parameter_error(model, spec, problem))
+    }
+    if errors and len(errors) == len(model.problems):
+        raise InputError(next(iter(errors.values())))
+    distributions = [*model.requires, plugin.distribution, preprocessor_plugin.distribution]
+    return ModelConfig(
+        label=spec.label,
+        text=given.name if isinstance(given, Model) else given,
+        model=model,
+        plugin=plugin,
+        hash=model_hash,
+        id=model_id,
+        uses_metric=not (model.ignores_metric and preprocessor.ignores_metric),
+        pickled=_pickle(spec.label, (model, preprocessor, spec.parameters)),
+        sources=code.sources | preprocessor_code.sources,
+        user_sources=code.user_sources | preprocessor_code.user_sources,
+        parameter_errors=errors,
+        distributions=tuple(filter(None, distributions)),
+    )
+
+
+def _find_model(
+    given: str | Model, registry: Registry
+) -> tuple[ModelSpec, Model, PluginInfo, PluginCode]:
+    if isinstance(given, Model):
+        sources = source_files(given.build)
+        fingerprint = [sources_hash(sources), given.version] if given.version else None
+        code = PluginCode(fingerprint, sources, sources)
+        return ModelSpec(given.name, given.name, None, {}), given, NO_PLUGIN, code
+    if not isinstance(given, str):
+        raise InputError(f"a model must be a name or a grovebench.Model, not {given!r}")
+    spec = parse_model_spec(given)
+    if "." in spec.name and spec.name not in registry.models:
+        model, code = model_from_import_path(spec.name)
+        return spec, model, NO_PLUGIN, code
+    model, plugin = registry.models[spec.name], registry.models.plugins[spec.name]
+    return spec, model, plugin, plugin_code(model.build, model.version, plugin)
+
+
+def with_tuned_rows(
+    models: Sequence[ModelConfig], n_trials: int, metrics: Mapping[str, str], registry: Registry
+) -> list[ModelConfig]:
+    """Add two rows for each model that has a search space. `metrics` is by problem."""
+    if untuned := [config.label for config in models if config.model.search_space is None]:
+        if len(untuned) == len(models):
+            raise InputError(f"--tune needs a search space, which {', '.join(untuned)} lacks")
+        log.warning("with no search space, these run untuned: %s", ", ".join(untuned))
+    pickled = {problem: _pickle(name, registry.metrics[name]) for problem, name in metrics.items()}
+    metric_sources: dict[Path, bytes] = {}
+    for name in metrics.values():
+        metric_sources |= source_files(registry.metrics[name].score, sub_package_only=True)
+    has_built_in_metrics = all(
+        registry.metrics.plugins[name].distribution == identity.BUILT_IN
+        for name in metrics.values()
+    )
+    rows = []
+    for default in models:
+        rows.append(default)
+        model = default.model
+        if model.search_space is None:
+            continue
+        space = plugin_code(model.search_space, model.version, default.plugin)
+        search = digest(default.hash, n_trials, space.fingerprint, sources_hash(metric_sources))
+        for suffix in identity.TUNED_SUFFIXES:
+            row_hash = digest(search, suffix)
+            unversioned_hash = None if model.version and has_built_in_metrics else row_hash
+            row = replace(
+                default,
+                label=default.label + suffix,
+                hash=row_hash,
+                id=identity.tuned_id(default.id, n_trials, suffix, unversioned_hash),
+                uses_metric=True,
+                sources={**default.sources, **space.sources, **metric_sources},
+                tuning=Tuning(default, suffix, n_trials, pickled),
+            )
+            rows.append(row)
+    return _with_distinct_labels(rows)
+
+
+def _with_distinct_labels(models: list[ModelConfig]) -> list[ModelConfig]:
+    for label, uses in Counter(model.label for model in models).items():
+        if uses > 1:
+            raise InputError(f"two models are named {label!r}; tell them apart with label=NAME")
+    return models
+
+
+def _pickle(name: str, value: object) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(f"cannot send {name!r} to a worker: {one_line(error)}") from error

@@ -1,0 +1,144 @@
+"""Fits a new plan to what the run folder already holds, and records the command there."""
+
+import logging
+import platform
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+
+from grovebench.contracts.task import PROBLEMS
+from grovebench.execution.machine import describe_machine
+from grovebench.hashing import digest
+from grovebench.models.identity import TUNED_SUFFIXES
+from grovebench.models.source_code import text_hash
+from grovebench.plan import Plan
+from grovebench.reporting.blocks import counted
+from grovebench.schema import MIB
+from grovebench.store.database import Database
+from grovebench.store.record import Command, SourceFile, TaskMetadata
+from grovebench.store.rescoring import registered_metrics, rescore, stale_metrics
+
+log = logging.getLogger("grovebench")
+_ALWAYS_RECORDED = ("grovebench", "numpy", "pandas", "scipy", "scikit-learn", "openml")
+
+
+def reuse_first_labels(plan: Plan, database: Database) -> dict[str, str]:
+    """Point the jobs of a relabelled model at its stored results, so that they do not run again.
+
+    A job's id holds the label under which its model was first stored. A model takes over the
+    results of another label if code and settings agree and this command does not use that label.
+    Returns the first label for each of the command's labels.
+    """
+    first_labels: dict[str, str] = {}
+    history = database.label_history()
+    for model in plan.models:
+        if model.tuning:
+            default = first_labels[model.tuning.default.label]
+            first_labels[model.label] = default + model.tuning.suffix
+            continue
+        same_code = [other.label for other in plan.models if other.hash == model.hash]
+        variants = {None, *(plan.settings.variant(model, problem) for problem in PROBLEMS)}
+        rows = [row for row in history if row.model_hash == model.hash]
+        own = [row.first_label for row in rows if row.shown_label == model.label]
+        taken = {first_labels.get(label) for label in same_code} | {
+            row.first_label
+            for row in rows
+            if row.shown_label in same_code or row.variant not in variants
+        }
+        rows.sort(key=lambda row: (row.variant is None, row.first_label != model.label))
+        free = [row.first_label for row in rows if row.first_label not in taken]
+        unused = model.label
+        while unused in taken:
+            unused += "+"
+        first_labels[model.label] = [*own, *free, unused][0]
+    for at, job in enumerate(plan.jobs):
+        if (label := first_labels[job.model.label]) != job.first_label:
+            plan.jobs[at] = replace(job, first_label=label)
+    return first_labels
+
+
+def warn_of_hidden_results(plan: Plan, database: Database) -> None:
+    """Warn of results that a changed model takes off the board and this command does not renew."""
+    variants = _variants(plan)
+    renewed = {(j.model.label, j.task.reference, j.repeat, j.fold, j.device) for j in plan.jobs}
+    hidden = Counter(
+        label
+        for label, problem, variant, *place in database.shown_jobs()
+        if variants.get((label, problem), variant) != variant and (label, *place) not in renewed
+    )
+    labels = {model.label for model in plan.models}
+    for model in plan.models:
+        for tuned_label in {model.label + suffix for suffix in TUNED_SUFFIXES} - labels:
+            hidden[tuned_label] += database.count_searches_of_other_code(tuned_label, model.hash)
+    for label, count in sorted((+hidden).items()):
+        log.warning(
+            "this command hides %s of %s that ran with other code or settings; "
+            "undoing the change shows them again, and another --out keeps both",
+            counted(count, "job"),
+            label,
+        )
+
+
+def record_plan(
+    plan: Plan, database: Database, first_labels: Mapping[str, str], *, record_command: bool
+) -> None:
+    metadata = database.metadata()
+    stale = stale_metrics(metadata.metrics, plan.registry)
+    database.update_scores(rescore(database, database.scored_jobs(), stale))
+    if record_command:
+        metadata.commands.append(_describe_command(plan))
+        # The new jobs will lack the scores of any metric whose plugin is not loaded now.
+        metadata.metrics = {name: replace(old, code="") for name, old in metadata.metrics.items()}
+    metadata.metrics |= registered_metrics(plan.registry)
+    metadata.metric = plan.metric
+    if plan.catalog.suite.name not in metadata.suites:
+        metadata.suites.append(plan.catalog.suite.name)
+    for model in plan.models:
+        if model.user_sources and not model.tuning:
+            metadata.source_files[model.hash] = [
+                SourceFile(path.name, digest(str(path)), text_hash(text))
+                for path, text in model.user_sources.items()
+            ]
+
+    # Forget a missing entry that is no longer asked for, such as a suite that now lists its tasks.
+    wanted = plan.catalog.listings.keys() | database.planned_tasks()
+    tasks = {ref: task for ref, task in metadata.tasks.items() if ref in wanted or not task.missing}
+    for reference, listing in plan.catalog.listings.items():
+        tasks.setdefault(reference, TaskMetadata(name=listing.name))
+    for reference, cause in plan.missing.items():
+        tasks[reference].missing = cause
+    for task in plan.tasks:
+        tasks[task.reference] = TaskMetadata(name=task.name, origin=task.origin)
+    metadata.tasks = tasks
+    models = [(model, first_labels[model.label]) for model in plan.models]
+    database.adopt_plan(metadata, plan.tasks, models, _variants(plan), plan.jobs)
+
+
+def _variants(plan: Plan) -> dict[tuple[str, str], str]:
+    return {
+        (model.label, problem): plan.settings.variant(model, problem)
+        for model in plan.models
+        for problem in PROBLEMS
+    }
+
+
+def _describe_command(plan: Plan) -> Command:
+    packages = {"python": platform.python_version()}
+    for name in (*_ALWAYS_RECORDED, *(name for m in plan.models for name in m.distributions)):
+        with suppress(PackageNotFoundError):
+            packages[name] = version(name)
+    return Command(
+        command=plan.config.command_line(),
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        workers=0 if plan.executor else plan.workers,
+        threads=plan.settings.threads,
+        seed=plan.settings.seed,
+        time_limit=plan.settings.time_limit,
+        memory_limit_mb=plan.settings.memory_limit // MIB,
+        cpu=describe_machine(),
+        gpus=list(plan.gpus.values()),
+        packages=packages,
+    )

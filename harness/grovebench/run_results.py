@@ -1,0 +1,120 @@
+"""Opens stored results, and presents them as the `Run` that programs and reporters get."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from grovebench.contracts.errors import InputError
+from grovebench.data.suite import find_suite
+from grovebench.ranking.leaderboard import Leaderboard, build_leaderboard
+from grovebench.registry import Registry
+from grovebench.reporting.document import notes_on
+from grovebench.scoring import Predictions, check_metric_applies, choose_metrics
+from grovebench.store.database import Database
+from grovebench.store.folder import has_database, read_record
+from grovebench.store.merge import merge_records, narrow
+from grovebench.store.record import RunRecord
+from grovebench.store.results_table import public_columns
+
+_JOB = ("task", "model", "repeat", "fold", "device")
+
+
+def open_folders(
+    folders: Sequence[Path],
+    registry: Registry,
+    metric: str | None = None,
+    models: Sequence[str] = (),
+    tasks: Sequence[str] = (),
+    against: str | None = None,
+) -> tuple[RunRecord, Leaderboard]:
+    """The folders' results as one record, ranked by `metric` or else by the first run's own."""
+    record = merge_records({folder: read_record(folder, registry) for folder in folders})
+    if against is not None:
+        if against not in (names := record.results["model"].unique()):
+            raise InputError.unknown("model", against, list(names))
+        models = models and [*models, against]
+    record = narrow(record, models, tasks)
+    record.metadata.metric = metric or record.metadata.metric
+    known = record.metadata.metrics
+    chosen = choose_metrics(record.metadata.metric, known)
+    problems = set(record.results["problem"])
+    check_metric_applies(metric, chosen, problems)
+    for problem in problems:
+        if chosen[problem] not in known:
+            raise InputError(f"these results have no column {chosen[problem]!r} to rank by")
+    dev_tasks = [entry.ref for entry in find_suite("dev").tasks]
+    return record, build_leaderboard(
+        record.results, chosen, known, against=against, dev_tasks=dev_tasks
+    )
+
+
+class Run:
+    """What `grovebench.run` and `grovebench.load` return."""
+
+    def __init__(self, record: RunRecord, leaderboard: Leaderboard) -> None:
+        self._record = record
+        self._leaderboard = leaderboard
+        # The paths are resolved now, since the working directory may change.
+        self._folders = {name: Path(name).resolve() for name in set(record.results["folder"])}
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What the report says under its boards, such as which results it left out."""
+        return notes_on(self._record, self._leaderboard)
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """One row per job, as in `results.csv`."""
+        return public_columns(self._record.results)
+
+    @cached_property
+    def leaderboard(self) -> pd.DataFrame:
+        """One row per board and model, as `report --format csv` prints."""
+        return self._leaderboard.frame()
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """One row per test row of each finished job, with a `p(LABEL)` column for each class."""
+        results = self._record.results
+        parts = []
+        for name, jobs in results[results["status"] == "ok"].groupby("folder", sort=False):
+            if not has_database(self._folders[name]):
+                raise InputError(f"{name} has no predictions: it holds only the derived files")
+            with closing(Database(self._folders[name])) as database:
+                for job in jobs.to_dict("records"):
+                    columns = _columns(database.predictions(job["job"]))
+                    parts.append(pd.DataFrame({key: job[key] for key in _JOB} | columns))
+        if not parts:
+            return pd.DataFrame(columns=[*_JOB, "row", "label", "prediction"])
+        return pd.concat(parts, ignore_index=True)
+
+    def __repr__(self) -> str:
+        results = self._record.results
+        counts = f"{results['task'].nunique()} tasks, {results['model'].nunique()} models"
+        return f"<Run of {' + '.join(self._record.metadata.suites)}: {counts}, {len(results)} jobs>"
+
+
+def with_logged_notes(record: RunRecord, leaderboard: Leaderboard) -> Run:
+    """A program that reads only the frames could be misled without the notes."""
+    run = Run(record, leaderboard)
+    for note in run.notes:
+        logging.getLogger("grovebench").warning("%s", note)
+    return run
+
+
+def _columns(predictions: Predictions) -> dict[str, Any]:
+    truth, predicted = predictions.truth, predictions.predicted
+    if predictions.classes:
+        labels = np.array(predictions.classes, dtype=object)
+        truth, predicted = labels[truth], labels[predicted]
+    columns = {"row": predictions.rows.astype(np.int64), "label": truth, "prediction": predicted}
+    if predictions.probabilities is not None:
+        for label, column in zip(predictions.classes, predictions.probabilities.T, strict=True):
+            columns[f"p({label})"] = column
+    return columns

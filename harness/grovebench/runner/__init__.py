@@ -1,1 +1,0 @@
-"""Carries out one `run` command, from its options to its folder."""

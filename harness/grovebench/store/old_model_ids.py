@@ -1,0 +1,95 @@
+"""Gives a `model_id` to rows that were stored before format 3, which have only a `model_hash`.
+
+A row gets the id of version 1 of a built-in only if its hash proves that it ran that model. Any
+other row is treated as unversioned, and so joins only rows of identical code.
+
+`old_model_ids.json` never changes. It has the code hashes of release 669506b's built-ins, and the
+hashes of the rows that the release published, which were rerun and found to score alike.
+"""
+
+import json
+import shlex
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from grovebench.models import identity
+from grovebench.models.spec import ModelSpec, parse_model_spec
+from grovebench.scoring import TUNE_BASE, TUNE_METRIC, TUNE_TRIALS
+from grovebench.store.record import RunMetadata
+from grovebench.store.results_table import IDENTITY_COLUMNS
+
+
+@cache
+def _release() -> Any:
+    return json.loads(Path(__file__).with_suffix(".json").read_text(encoding="utf-8"))
+
+
+def add_model_ids(results: pd.DataFrame, metadata: RunMetadata) -> pd.DataFrame:
+    results = results.assign(**{name: "" for name in IDENTITY_COLUMNS if name not in results})
+    old = results[results["model_id"] == ""]
+    if old.empty:
+        return results
+    built_in = _built_in_ids(old["model"].unique(), metadata)
+    ids = {}
+    for model_hash, rows in old.groupby("model_hash"):
+        first = rows.iloc[0]
+        base = first.get(TUNE_BASE) or model_hash
+        ids[model_hash] = built_in.get(base) or identity.unversioned_id(base)
+        if base != model_hash:
+            suffix = identity.TUNED_SUFFIXES[identity.TUNED_SUFFIXES[1] in first["model"]]
+            is_versioned = base in built_in and rows[TUNE_METRIC].isin(_release()["metrics"]).all()
+            ids[model_hash] = identity.tuned_id(
+                ids[model_hash],
+                int(first[TUNE_TRIALS]),
+                suffix,
+                None if is_versioned else model_hash,
+            )
+    results.loc[old.index, "model_id"] = old["model_hash"].map(ids)
+    return results
+
+
+def _built_in_ids(labels: Iterable[str], metadata: RunMetadata) -> dict[str, str]:
+    """The ids by hash of the built-ins that a folder may have run, with its library versions."""
+    release = _release()
+    ids = {key: _id_of(parse_model_spec(text)) for key, text in release["published"].items()}
+    texts = {*labels, *release["models"]}
+    for command in metadata.commands:
+        with suppress(ValueError):
+            texts.update(shlex.split(command.command))
+    for text in texts:
+        if text.partition(":")[0] in release["models"]:
+            # A text that is not a model, or a command that did not run it, proves nothing.
+            for command in metadata.commands:
+                with suppress(ValueError, KeyError):
+                    spec = parse_model_spec(text)
+                    ids[_released_hash(spec, command.packages)] = _id_of(spec)
+    return ids
+
+
+def _released_hash(spec: ModelSpec, packages: dict[str, str]) -> str:
+    model, preprocessor = _release()["models"][spec.name], _preprocessor_of(spec)
+    # XGBoost is installed under either of two names.
+    names = [name if name in packages else name.removesuffix("-cpu") for name in model["requires"]]
+    return identity.model_hash(
+        spec.name,
+        model["code"],
+        {name: packages[name] for name in names},
+        [model["problems"], model["devices"]],
+        spec.parameters,
+        preprocessor,
+        _release()["preprocessors"][preprocessor],
+    )
+
+
+def _id_of(spec: ModelSpec) -> str:
+    model, preprocessor = ([identity.BUILT_IN, n, "1"] for n in (spec.name, _preprocessor_of(spec)))
+    return identity.versioned_id(model, spec.parameters, preprocessor)
+
+
+def _preprocessor_of(spec: ModelSpec) -> str:
+    return str(spec.preprocessor or _release()["models"][spec.name]["preprocessor"])

@@ -1,0 +1,136 @@
+"""Measures the time and memory that a job uses, and tells the supervisor its limits."""
+
+import importlib
+import os
+import resource
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from grovebench.contracts.model import Context
+from grovebench.worker import memory
+
+# An untimed stage must be able to import its libraries, however tight the job's limits are.
+_LEAST_UNTIMED_SECONDS = 30.0
+_LEAST_UNTIMED_MEMORY = 2**30
+
+
+class Duration(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+
+
+def _now() -> Duration:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Duration(
+        time.perf_counter(), time.process_time() + children.ru_utime + children.ru_stime
+    )
+
+
+def _since(start: Duration) -> Duration:
+    now = _now()
+    return Duration(now.seconds - start.seconds, now.cpu_seconds - start.cpu_seconds)
+
+
+def timed(device: str, function: Callable[..., Any], *arguments: Any) -> tuple[Any, Duration]:
+    """Call the function, and return its result and its duration, less any imports that it made."""
+    # Both `import` and `import_module` call this one function for a module that is not loaded.
+    machinery: Any = importlib._bootstrap
+    find_and_load = machinery._find_and_load
+    imports: list[Duration] = []
+    importing = False
+
+    def timed_import(*import_arguments: Any) -> Any:
+        nonlocal importing
+        if importing or threading.current_thread() is not threading.main_thread():
+            return find_and_load(*import_arguments)
+        importing, import_start = True, _now()
+        try:
+            return find_and_load(*import_arguments)
+        finally:
+            importing = False
+            imports.append(_since(import_start))
+
+    _synchronize(device)
+    machinery._find_and_load = timed_import
+    start = _now()
+    try:
+        result = function(*arguments)
+        _synchronize(device)
+        whole = _since(start)
+    finally:
+        machinery._find_and_load = find_and_load
+    return result, Duration(
+        whole.seconds - sum(each.seconds for each in imports),
+        whole.cpu_seconds - sum(each.cpu_seconds for each in imports),
+    )
+
+
+def _synchronize(device: str) -> None:
+    """A GPU call returns before its work is done."""
+    if device == "cuda":
+        sys.modules["torch"].cuda.synchronize()
+
+
+@dataclass(frozen=True, kw_only=True)
+class StageLimits:
+    """The stage that a worker is entering. Its memory counts from `memory_baseline` upwards."""
+
+    stage: str
+    timed: bool
+    seconds: float
+    pid: int = 0
+    memory_baseline: int = 0
+    memory_limit: int = 0
+
+
+class ResourceTracker:
+    """Announces each stage to the supervisor, since only another process can enforce a limit."""
+
+    def __init__(self, context: Context, announce: Callable[[StageLimits], None]) -> None:
+        self._context = context
+        self._announce = announce
+        self._seconds_used = 0.0
+        self._memory_held = 0
+        self.memory_baseline = memory.resident()
+        self.peak_memory = 0
+
+    def start_untimed_stage(self, stage: str) -> None:
+        self._announce(
+            StageLimits(
+                stage=stage,
+                timed=False,
+                seconds=max(self._context.time_limit, _LEAST_UNTIMED_SECONDS),
+                pid=os.getpid(),
+                memory_baseline=memory.resident(),
+                memory_limit=max(self._context.memory_limit, _LEAST_UNTIMED_MEMORY),
+            )
+        )
+
+    @contextmanager
+    def timed_stage(self, stage: str) -> Iterator[None]:
+        """Memory that an earlier timed stage still holds counts in this one too."""
+        self.memory_baseline = memory.release_unused() - self._memory_held
+        mark = memory.HighWaterMark()
+        self._announce(
+            StageLimits(
+                stage=stage,
+                timed=True,
+                seconds=self._context.time_limit - self._seconds_used,
+                pid=os.getpid(),
+                memory_baseline=self.memory_baseline,
+                memory_limit=self._context.memory_limit,
+            )
+        )
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._seconds_used += time.perf_counter() - start
+            self.peak_memory = max(self.peak_memory, mark.read() - self.memory_baseline)
+        self.start_untimed_stage("cleaning up")
+        self._memory_held = max(0, memory.release_unused() - self.memory_baseline)

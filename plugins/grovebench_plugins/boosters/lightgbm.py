@@ -1,0 +1,53 @@
+"""LightGBM."""
+
+from collections.abc import Callable
+from typing import Any
+
+import lightgbm
+
+import grovebench
+from grovebench_plugins.boosters.early_stopping import MOST_ROUNDS, Dataset, EarlyStopped
+
+
+class LightGBM(EarlyStopped):
+    def __init__(self, context: grovebench.Context, seconds: float) -> None:
+        kind = lightgbm.LGBMRegressor if context.n_classes is None else lightgbm.LGBMClassifier
+        booster = kind(
+            n_estimators=MOST_ROUNDS,
+            n_jobs=context.threads,
+            random_state=context.seed,
+            verbose=-1,
+            # Otherwise it times both layouts and takes the faster, and scores vary with the load.
+            force_col_wise=True,
+            deterministic=True,
+        )
+        super().__init__(booster, context, seconds)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Its constructor names a fifth of them, and would let a misspelt one pass in silence.
+
+        Each has one name here, since it ignores an alias of one that the constructor has set.
+        """
+        named = super().get_params()
+        aliases = lightgbm.basic._ConfigAliases._get_all_param_aliases()
+        return named | {
+            main: None for main, names in aliases.items() if named.keys().isdisjoint(names)
+        }
+
+    def _boost(self, learning: Dataset, stopping: Dataset, out_of_time: Callable[[], bool]) -> None:
+        rounds: list[Any] = []
+
+        def stop_in_time(state: Any) -> None:
+            rounds.append(state.evaluation_result_list)
+            if out_of_time():
+                pick = max if rounds[0][0][3] else min  # whether higher is better
+                best = pick(range(len(rounds)), key=lambda at: rounds[at][0][2])
+                raise lightgbm.callback.EarlyStopException(best, rounds[best])
+
+        self.booster.fit(
+            *learning,
+            eval_X=stopping.table,
+            eval_y=stopping.target,
+            categorical_feature=list(self.context.categorical),
+            callbacks=[stop_in_time, lightgbm.early_stopping(self.patience, verbose=False)],
+        )

@@ -1,0 +1,102 @@
+import csv
+import gc
+import weakref
+from pathlib import Path
+
+import pytest
+
+import grovebench
+from grovebench.data import catalog
+from grovebench.data.suite import find_suite, read_suite
+from grovebench.schema import size_in_bytes
+from support import SHARED, TOYS
+
+OPENML_SUITES = {
+    "cc18": ("cc18_99", 72, None),
+    "ctr23": ("ctr23_353", 35, None),
+    "amlb-classification": ("amlb_classification_271", 71, "auto"),
+    "amlb-regression": ("amlb_regression_269", 33, "auto"),
+    "tabarena": ("tabarena_v0.1_457", 51, "auto"),
+}
+MINE = """
+models = ["idle", "oracle"]
+metric = "balanced_accuracy"
+folds = 2
+time_limit = 90
+memory_limit = "1.5 GB"
+tasks = ["toy/easy", { ref = "toy/three", name = "trois é" }]
+"""
+
+
+@pytest.mark.parametrize("name", OPENML_SUITES)
+def test_a_built_in_suite_has_its_size_and_metric(name):
+    suite = find_suite(name)
+    assert (len({entry.ref for entry in suite.tasks}), suite.metric) == OPENML_SUITES[name][1:]
+
+
+@pytest.mark.parametrize("name", OPENML_SUITES)
+def test_a_built_in_suite_lists_openmls_tasks(name):
+    listed = SHARED / "data" / "suites" / f"{OPENML_SUITES[name][0]}.csv"
+    if not listed.exists():
+        pytest.skip("OpenML's task lists are not beside this checkout")
+    rows = csv.DictReader(listed.read_text().splitlines())
+    expected = [(f"openml/t/{row['task_id']}", row["name"]) for row in rows]
+    assert [(entry.ref, entry.name) for entry in find_suite(name).tasks] == expected
+
+
+def test_dev_is_fourteen_tasks_of_cc18():
+    assert len(set(find_suite("dev").tasks) & set(find_suite("cc18").tasks)) == 14
+
+
+def test_a_suite_file_gives_defaults_that_flags_override(cli):
+    Path("mine.toml").write_text(MINE, encoding="utf-8")
+    assert cli("run", "mine.toml", *TOYS).code == 0
+    run = grovebench.load("runs/mine")
+    assert set(run.results["task"]) == {"easy", "trois é"}
+    assert set(run.results["time_limit"]) == {90}
+    assert len(run.results) == 8
+    assert set(run.leaderboard["metric"]) == {"balanced_accuracy"}
+    said = cli("run", "mine.toml", "--folds=5", "-midle", "--task=easy", "--dry-run", *TOYS)
+    assert "3 jobs to run, 2 already done" in said.out
+
+
+def test_a_suite_file_saved_on_windows_reads_the_same():
+    Path("mine.toml").write_text(MINE, encoding="utf-8")
+    clean = read_suite(Path("mine.toml"))
+    assert size_in_bytes(clean.memory_limit) == 1.5 * 2**30
+    Path("mine.toml").write_text(MINE, encoding="utf-8-sig", newline="\r\n")
+    assert read_suite(Path("mine.toml")) == clean
+    for encoding in ("utf-16", "cp1252"):
+        Path("mine.toml").write_text(MINE, encoding=encoding)
+        with pytest.raises(grovebench.InputError, match="save it as UTF-8"):
+            read_suite(Path("mine.toml"))
+
+
+def test_tasks_of_one_name_are_told_apart_and_the_user_is_told(cli):
+    Path("s.toml").write_text(
+        'tasks = [{ref="toy/easy", name="x"}, {ref="toy/three", name="x"}, "toy/rare", "toy/rare"]'
+    )
+    said = cli("run", "s.toml", "-midle", "--folds=1", *TOYS)
+    assert list(grovebench.load("runs/s").results["task"]) == [
+        "x (toy/easy)",
+        "x (toy/three)",
+        "rare",
+    ]
+    assert "told apart as: x (toy/easy), x (toy/three)" in said.err
+    assert "lists toy/rare twice" in said.err
+
+
+def test_the_harness_holds_only_the_tables_in_flight(run_toys, monkeypatch):
+    tables, alive = [], []
+
+    def counting(task, entry, canonical=catalog.canonical_table):
+        gc.collect()
+        alive.append(sum(table() is not None for table in tables))
+        table = canonical(task, entry)
+        tables.append(weakref.ref(table.features))
+        return table
+
+    monkeypatch.setattr(catalog, "canonical_table", counting)
+    run_toys("easy+three+line+rare+booleans+hundreds", "idle")
+    assert len(alive) >= 6
+    assert max(alive) <= 1
