@@ -37,6 +37,7 @@ def test_the_plugin_examples_run_together(cli):
     [row] = grovebench.load("runs/synthetic-moons").leaderboard.itertuples()
     assert row.metric == "brier"
     assert 0 < row.mean_score < 0.2
+    assert cli("report", "runs/synthetic-moons", "--format=names", *flags).out == f"{model}\n"
 
 
 def test_the_python_example_runs():
