@@ -44,7 +44,7 @@ def test_the_tutorial(follow):
     printed = follow(ROOT / "docs" / "tutorial.md")
     assert "nearest" in printed["grovebench list models"]
     assert "12 passed" in printed["pytest nearest"]
-    assert "0 failed" in printed["grovebench check bayes"]
+    assert "10 passed, 0 failed" in printed["grovebench check bayes"]
     assert "Against random-forest" in printed["grovebench report runs/quick"]
     assert "wine: 1 of 1 task" in printed["grovebench run wine.csv"]
     assert list(Path("explanations").glob("*/tree.svg"))

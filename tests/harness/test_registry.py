@@ -33,6 +33,7 @@ def test_plugins_come_by_entry_point_and_by_file(cli, install):
     said = cli("list", "models", "--plugin", "mine.py", "--plugin", "./mine.py")
     assert said.code == 0
     assert {"installed-model", "file-model", "cart"} <= set(said.out.split())
+    assert "chatter" in said.err
     assert "chatter" not in said.out
 
 

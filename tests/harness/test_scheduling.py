@@ -58,12 +58,15 @@ def test_the_slowest_model_starts_first_once_it_is_known(run_toys, tmp_path):
     assert order()[6:] == [".nap", ".fit"]
 
 
-@pytest.mark.parametrize("task", ["messy", "new-level", "easy"])
+@pytest.mark.parametrize("task", ["messy", "easy"])
 def test_a_large_table_reaches_a_model_as_a_small_one_does(run_toys, notes, monkeypatch, task):
     run_toys(task, "spy", out="small")
     monkeypatch.setattr(table, "_CELLS_PER_BLOCK", 1)
     run_toys(task, "spy", out="large")
     small, large = notes("spy")
+    assert small["X"].shape[1] > 1  # a single column would be one block in both runs
+    if task == "messy":  # its test rows have levels that its training rows lack
+        assert set(large["test"]["text"].cat.categories) > set(large["X"]["text"].cat.categories)
     for part in ("X", "test"):
         pd.testing.assert_frame_equal(large[part], small[part])
     assert np.array_equal(large["y"], small["y"])

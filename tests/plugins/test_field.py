@@ -40,8 +40,9 @@ def test_the_boosters_run_on_awkward_tasks():
     tasks = "toy/rare+test-only-class+grouped+messy+messy-regression+new-level"
     models = [*BOOSTERS[:2], "catboost:iterations=30", "xgboost:preprocessor=none"]
     results = grovebench.run(tasks, models, plugins=TOY_TASKS, folds=1, workers=1).results
+    assert list(results["status"]) == ["ok"] * 6 * len(models)
     assert set(results["error"]) == {""}
-    assert (results.loc[results["task"] == "messy", "accuracy"] == 1).all()
+    assert list(results.loc[results["task"] == "messy", "accuracy"]) == [1] * len(models)
 
 
 @pytest.mark.parametrize("name", BOOSTERS)

@@ -1,5 +1,6 @@
 """The soft trees, the neural forests and gcForest, as the harness runs them."""
 
+import re
 import subprocess
 import sys
 
@@ -50,7 +51,9 @@ CONTEXT = {
 def test_it_passes_the_checks_of_a_sound_model(cli, name):
     said = cli("check", name)
     assert said.code == 0, said.out
-    assert " 0 failed" in said.out
+    counts = re.search(r"(\d+) passed, 0 failed", said.out)
+    assert counts, said.out
+    assert int(counts[1]) >= 10, said.out  # a skipped check is not a failure either
 
 
 @pytest.mark.parametrize("name", MODELS)

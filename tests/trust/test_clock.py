@@ -49,6 +49,7 @@ def test_imports_building_and_warm_up_are_off_the_clock(run_toys, monkeypatch, t
 
     slow = model(fit, in_build=lambda: __import__("slow_in_build"), warm_up=warm_up)
     results = run_toys("easy", slow, folds=2).results
+    assert list(results["status"]) == ["ok", "ok"]
     assert (results["fit_seconds"] >= 0.2).all()
     clocked = results[["preprocess_seconds", "fit_seconds", "predict_seconds"]].sum(axis=1)
     assert (clocked < 1.2).all()

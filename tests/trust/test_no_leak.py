@@ -17,6 +17,8 @@ def test_nothing_that_reaches_a_model_depends_on_the_test_labels(run_toys, notes
 def test_row_position_gives_no_label_away(run_toys, notes):
     run = run_toys("sorted", "by-position", "spy", folds=5)
     assert abs(run.leaderboard.set_index("model")["mean_score"]["by-position"] - 0.5) < 0.06
+    assert list(run.results["status"]) == ["ok"] * 10
+    assert len(notes("spy")) == 5
     for note in notes("spy"):
         assert list(note["X"].index) == list(range(1800))
         assert list(note["test"].index) == list(range(200))

@@ -42,6 +42,7 @@ def test_the_memory_limit_covers_a_model_its_children_and_a_brief_peak(run_toys,
     results = by_model(run_toys("easy", *greedy, "use-100-mib", memory_limit="300M", time_limit=60))
     assert results["status"].to_dict() == dict.fromkeys(greedy, "memory") | {"use-100-mib": "ok"}
     assert results["peak_memory_mb"]["hog"] < 1500  # of the 3,200 that it wants
+    assert len(notes("pid")) == len({"hog-in-child", "hog-shared"} & set(greedy))
     assert not any(psutil.pid_exists(note["pid"]) for note in notes("pid"))
 
 

@@ -72,7 +72,10 @@ def test_a_report_overwrites_nothing_but_a_report(cli, name):
 
 def test_a_narrowed_report_does_not_replace_its_own_input(cli):
     folder = write_results(Path("r"), [job("a", accuracy=1), job("b", accuracy=1)])
-    assert cli("report", folder, "-m", "a", "--out", folder).code == 2
+    assert cli("report", folder, "--out", "copy").code == 0
+    folder = "copy"  # a report may overwrite its own files, so only the narrowing can be refused
+    said = cli("report", folder, "-m", "a", "--out", folder)
+    assert (said.code, "holds results that this would replace" in said.err) == (2, True)
     assert len(grovebench.load(folder).results) == 2
 
 
@@ -130,14 +133,17 @@ def test_different_models_of_one_name_are_told_apart(change, caplog):
 
 @pytest.mark.parametrize("change", [{"data_hash": "other"}, {"split_hash": "other"}])
 def test_models_are_never_compared_on_different_data_or_splits(change):
-    assert merged([job("a", accuracy=1)], [job("b", accuracy=0, **change)]).leaderboard.empty
+    assert len(merged([job("a", accuracy=1)], [job("b", accuracy=0)]).leaderboard) == 2
+    run = merged([job("a", accuracy=1)], [job("b", accuracy=0, **change)])
+    assert list(run.results["model"]) == ["a", "b"]
+    assert run.leaderboard.empty
 
 
 def test_joining_again_never_pools_two_versions_and_keeps_its_remarks(cli):
     write_results(Path("all"), [job("m", accuracy=1)])
     for version in ("second", "third", "third"):
         write_results(Path("new"), [job("m", accuracy=0, model_hash=version)])
-        cli("report", "all", "new", "--out", "joined")
+        assert cli("report", "all", "new", "--out", "joined").code == 0
         shutil.copytree("joined", "all", dirs_exist_ok=True)
     assert list(grovebench.load("all").results["model"]) == ["m", "m (new)", "m (new, 2)"]
     assert "stands apart as m (new)." in cli("report", "all").out
