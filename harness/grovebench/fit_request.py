@@ -99,6 +99,8 @@ class FitResult:
 
     Attributes:
         details: A traceback and the worker's last output, or the causes of failed trials.
+        output: What the model printed, cut to a bounded size.
+        curve: The fitted estimator's learning curve as JSON values, if it has one.
         supervised_seconds: The timed part as the supervisor saw it, known even after a crash.
         validation: An inner fit's predictions for its validation rows.
         value: What a `FunctionCall` returned.
@@ -110,6 +112,8 @@ class FitResult:
     error: str = ""
     details: str = ""
     machine: str = ""
+    output: str = ""
+    curve: dict[str, Any] | None = None
     predicted: NDArray[Any] | None = None
     probabilities: NDArray[Any] | None = None
     preprocess_seconds: float | None = None

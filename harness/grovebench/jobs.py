@@ -99,14 +99,18 @@ class Job:
         return f"{self.model.label} on {self.task.name}, repeat {self.repeat}, fold {self.fold}"
 
 
+def job_seed(run_seed: int, split_hash: str, repetition: int = 0) -> int:
+    """Every library takes a seed of 31 bits. A split that is repeated gets a new seed each time."""
+    return (int(digest(run_seed, split_hash), 16) + repetition) % 2**31
+
+
 def make_jobs(
     task: TaskSummary, table: Table, models: Sequence[ModelConfig], settings: JobSettings
 ) -> Iterator[Job]:
     variants = [settings.variant(model, task.problem) for model in models]
     uses: Counter[str] = Counter()
     for index, split in enumerate(table.splits[: settings.folds]):
-        # Every library takes a seed of 31 bits. A split that is repeated gets a new seed.
-        seed = (int(digest(settings.seed, split.hash), 16) + uses[split.hash]) % 2**31
+        seed = job_seed(settings.seed, split.hash, uses[split.hash])
         uses[split.hash] += 1
         for model, variant in zip(models, variants, strict=True):
             for device in settings.devices_for(model):

@@ -20,9 +20,7 @@ from grovebench.store.database import Database
 from grovebench.store.folder import has_database, read_record
 from grovebench.store.merge import merge_records, narrow
 from grovebench.store.record import RunRecord
-from grovebench.store.results_table import public_columns
-
-_JOB = ("task", "model", "repeat", "fold", "device")
+from grovebench.store.results_table import JOB_COLUMNS, public_columns
 
 
 def open_folders(
@@ -89,9 +87,9 @@ class Run:
             with closing(Database(self._folders[name])) as database:
                 for job in jobs.to_dict("records"):
                     columns = _columns(database.predictions(job["job"]))
-                    parts.append(pd.DataFrame({key: job[key] for key in _JOB} | columns))
+                    parts.append(pd.DataFrame({key: job[key] for key in JOB_COLUMNS} | columns))
         if not parts:
-            return pd.DataFrame(columns=[*_JOB, "row", "label", "prediction"])
+            return pd.DataFrame(columns=[*JOB_COLUMNS, "row", "label", "prediction"])
         return pd.concat(parts, ignore_index=True)
 
     def __repr__(self) -> str:

@@ -27,6 +27,7 @@ TUNE_METRIC = "tune_metric"
 TUNE_TRIALS = "tune_trials"
 TUNE_FINISHED = "tune_finished"
 TUNE_PARAMETERS = "tune_parameters"
+TUNE_CURVE = "tune_curve"
 AUTO = "auto"
 _AUTO_METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
 

@@ -61,9 +61,9 @@ class Supervisor:
         except (EOFError, OSError):
             result = FitResult(status="crashed", error=worker.wait_for_end(), worker_reusable=False)
         result.supervised_seconds = monitor.timed_seconds(hung=result.status == "timeout")
-        output = worker.take_output()
-        if result.status != "ok" and output:
-            result.details += f"The end of its output:\n{output}"
+        result.output = worker.take_output()
+        if result.status != "ok" and result.output:
+            result.details += f"The end of its output:\n{result.output}"
         if not result.worker_reusable:
             self.close()
         return result

@@ -53,7 +53,16 @@ _MIGRATIONS = {
     2: """ALTER TABLE results ADD COLUMN model_id TEXT DEFAULT '';
         ALTER TABLE results ADD COLUMN plugin_distribution TEXT DEFAULT '';
         ALTER TABLE results ADD COLUMN plugin_version TEXT DEFAULT '';
+        ALTER TABLE results ADD COLUMN run_seed INTEGER DEFAULT 0;
         ALTER TABLE results ADD COLUMN first_label TEXT;
+        ALTER TABLE searches ADD COLUMN tune_curve TEXT DEFAULT '';
+        ALTER TABLE searches ADD COLUMN search TEXT;
+        CREATE TABLE logs (job TEXT PRIMARY KEY, output TEXT, curve TEXT);
+        CREATE TABLE search_labels (search TEXT PRIMARY KEY, labels BLOB);
+        CREATE TABLE trials (
+            search TEXT, number INTEGER, status TEXT, memory_limit INTEGER, summary TEXT,
+            out_of_fold BLOB, test BLOB, PRIMARY KEY (search, number)
+        );
         UPDATE results SET first_label = model""",
 }
 _NO_ROOM = "; the disk may be full. Finished jobs are kept, and the same command resumes"
@@ -135,9 +144,8 @@ class Database:
 
     def _with_searches(self, results: pd.DataFrame) -> pd.DataFrame:
         names = ["job", *TUNING_COLUMNS]
-        rows = (
-            self._select(f"SELECT {', '.join(names)} FROM searches") if self._format() > 1 else []
-        )
+        columns = ", ".join(names) if self._format() >= 3 else ", ".join([*names[:-1], "''"])
+        rows = self._select(f"SELECT {columns} FROM searches") if self._format() >= 2 else []
         searches = pd.DataFrame(rows, columns=names)
         if not searches["job"].isin(results["job"]).any():
             return results
@@ -250,10 +258,18 @@ class Database:
                 _insert(cursor, "results", _result_row(result))
                 if tuning := job.model.tuning:
                     metric = job.settings.metrics[job.task.problem]
-                    search = metric, tuning.n_trials, fit.finished_trials, fit.parameters
+                    search = metric, tuning.n_trials, fit.finished_trials, fit.parameters, "", ""
                     _insert(cursor, "searches", (job.id, tuning.default.hash, *search))
                 if result.predictions is not None:
                     _insert(cursor, "predictions", (job.id, *_packed(result.predictions)))
+                curve = None if fit.curve is None else json.dumps(fit.curve)
+                _insert(cursor, "logs", (job.id, fit.output, curve))
+
+    def logs(self) -> dict[str, tuple[str, Any]]:
+        """What each shown job printed, and its learning curve or None."""
+        query = "SELECT job, output, curve FROM logs JOIN plan USING (job)"
+        rows = self._select(query) if self._format() >= 3 else []
+        return {job: (output, curve and json.loads(curve)) for job, output, curve in rows}
 
     def update_scores(self, scores_by_job: Mapping[str, Mapping[str, float]]) -> None:
         with self._transaction() as cursor:
@@ -374,6 +390,7 @@ def _result_row(result: Result) -> dict[str, Any]:
         "model_id": job.model.id,
         "plugin_distribution": job.model.plugin.distribution,
         "plugin_version": job.model.plugin.version,
+        "run_seed": job.settings.seed,
         "memory_limit": job.settings.memory_limit,
         "scores": _scores_json(numbers),
         "details": fit.details,

@@ -15,7 +15,7 @@ from grovebench.registry import Registry
 from grovebench.scoring import GPU_MEMORY
 from grovebench.store import results_table
 from grovebench.store.database import FILE_NAME, Database
-from grovebench.store.old_model_ids import add_model_ids
+from grovebench.store.old_formats import add_format_3_columns
 from grovebench.store.record import RunMetadata, RunRecord, TaskMetadata
 from grovebench.store.rescoring import registered_metrics, rescore, stale_metrics
 
@@ -102,14 +102,14 @@ def read_record(folder: Path, registry: Registry) -> RunRecord:
         metadata.tasks.setdefault(reference, TaskMetadata(name=name))
     known = registered_metrics(registry) | metadata.metrics
     metadata.metrics = {name: metric for name, metric in known.items() if name in results}
-    return RunRecord(_arranged(add_model_ids(results, metadata), metadata), metadata)
+    return RunRecord(_arranged(add_format_3_columns(results, metadata), metadata), metadata)
 
 
 def stored_record(database: Database) -> RunRecord:
     metadata, results = database.metadata(), database.results()
     names = distinct_names({reference: task.name for reference, task in metadata.tasks.items()})
     results["task"] = results["task_ref"].map(names).astype(str)
-    return RunRecord(_arranged(add_model_ids(results, metadata), metadata), metadata)
+    return RunRecord(_arranged(add_format_3_columns(results, metadata), metadata), metadata)
 
 
 def _with_current_scores(record: RunRecord, database: Database, registry: Registry) -> RunRecord:
@@ -133,7 +133,9 @@ def _arranged(results: pd.DataFrame, metadata: RunMetadata) -> pd.DataFrame:
             return column
         return column.map({value: at for at, value in enumerate(orders[column.name])})
 
-    results = results.sort_values(["task_ref", "model", "device", "repeat", "fold"], key=position)
+    results = results.sort_values(
+        ["task_ref", "model", "device", "repeat", "fold", "run_seed"], key=position
+    )
     optional = [name for name in (GPU_MEMORY, *results_table.TUNING_COLUMNS) if name in results]
     columns = results_table.column_order(metadata.metrics) + optional + private
     return results.reindex(columns=columns).reset_index(drop=True)

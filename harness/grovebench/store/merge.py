@@ -32,7 +32,7 @@ def merge_records(records: Mapping[Path, RunRecord]) -> RunRecord:
         remarks += _compare_metrics(metadata.metrics, record.metadata.metrics, folder)
         _add_metadata(metadata, record.metadata)
     remarks += _remarks_on_versions(merged, metadata)
-    repeated = merged.duplicated([*SPLIT, "model", "device"])
+    repeated = merged.duplicated([*SPLIT, "model", "device", "run_seed"])
     for name, n_jobs in merged.loc[repeated, "folder"].value_counts(sort=False).items():
         remarks.append(f"An earlier folder has {n_jobs:,} of the jobs in {name}, and counts first.")
     results = merged[~repeated].drop(columns="label").reset_index(drop=True)
@@ -117,7 +117,7 @@ def _matching_model(rows: pd.DataFrame, earlier: pd.DataFrame) -> str | None:
     for name, others in namesakes.groupby("model", sort=False):
         # A job's seed follows from the run's seed and its split.
         both = pd.concat([others, rows])
-        same_seeds = both.groupby(SPLIT)["seed"].nunique().max() == 1
+        same_seeds = both.groupby([*SPLIT, "run_seed"])["seed"].nunique().max() == 1
         # An older format's row has no version in its id, but its hash can show the same code.
         same_id, same_hash = (rows[key].isin(others[key]) for key in ("model_id", "model_hash"))
         same_settings = same_seeds and were_tuned_alike(both) and settings(rows) <= settings(others)

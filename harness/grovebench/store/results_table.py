@@ -13,6 +13,7 @@ from grovebench.scoring import (
     GPU_MEMORY,
     STATUSES,
     TUNE_BASE,
+    TUNE_CURVE,
     TUNE_FINISHED,
     TUNE_METRIC,
     TUNE_PARAMETERS,
@@ -47,9 +48,14 @@ AFTER_SCORES = {
     "machine": str,
 }
 # Folders before format 3 lack these.
-IDENTITY_COLUMNS = {"model_id": str, "plugin_distribution": str, "plugin_version": str}
+FORMAT_3_COLUMNS = {
+    "model_id": str,
+    "plugin_distribution": str,
+    "plugin_version": str,
+    "run_seed": int,
+}
 ORIGINAL_COLUMNS = BEFORE_SCORES | AFTER_SCORES
-FIXED_COLUMNS = ORIGINAL_COLUMNS | IDENTITY_COLUMNS
+FIXED_COLUMNS = ORIGINAL_COLUMNS | FORMAT_3_COLUMNS
 # Present if some row is tuned. The counts are floats, since they are empty in the other rows.
 TUNING_COLUMNS = {
     TUNE_BASE: str,
@@ -57,7 +63,10 @@ TUNING_COLUMNS = {
     TUNE_TRIALS: float,
     TUNE_FINISHED: float,
     TUNE_PARAMETERS: str,
+    TUNE_CURVE: str,
 }
+# The columns that together name one job.
+JOB_COLUMNS = ["task", "model", "repeat", "fold", "device", "run_seed"]
 PRIVATE_COLUMNS = ("job", "details", "folder")
 _RESERVED = ("auto", "label", "split", "rank", "score", GPU_MEMORY, *TUNING_COLUMNS)
 # What a spreadsheet would run as a formula, and the mark itself, so that marking can be undone.
@@ -67,7 +76,7 @@ _NEEDS_MARK = re.compile(r"^(?=[=+\-@\t'])")
 def column_order(metrics: Iterable[str]) -> list[str]:
     names = list(metrics)
     constants = [CONSTANT + name for name in names]
-    return [*BEFORE_SCORES, *names, *AFTER_SCORES, *IDENTITY_COLUMNS, *constants]
+    return [*BEFORE_SCORES, *names, *AFTER_SCORES, *FORMAT_3_COLUMNS, *constants]
 
 
 def check_metric_names(names: Iterable[str]) -> None:
@@ -110,6 +119,8 @@ def read_csv(path: Path) -> pd.DataFrame:
         if (invalid := ~cells[name].isin(valid)).any():
             row = invalid.idxmax()
             raise InputError.unknown(name, cells[name][row], valid, f"in row {row + 2} of {path}")
+    if TUNE_BASE in cells and TUNE_CURVE not in cells:  # it is new in format 3
+        cells[TUNE_CURVE] = ""
     lacking = [name for name in TUNING_COLUMNS if name not in cells]
     if 0 < len(lacking) < len(TUNING_COLUMNS):
         raise InputError(f"{path} has some of the tuning columns, but not {lacking[0]!r}")

@@ -13,9 +13,9 @@ from grovebench.scoring import CONSTANT
 from grovebench.store import results_table
 from grovebench.store.database import FILE_NAME, Database
 from grovebench.store.folder import RESULTS, has_database, stored_record
+from grovebench.store.old_formats import add_format_3_columns
 from grovebench.store.rescoring import rescore
-
-_JOB = ["task", "model", "repeat", "fold", "device"]
+from grovebench.store.results_table import JOB_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def verify_folder(folder: Path, registry: Registry) -> Verification:
     columns = names + [CONSTANT + name for name in names]
     recomputed = pd.DataFrame.from_dict(fresh, orient="index", dtype=float)
     recomputed = recomputed.reindex(index=stored["job"], columns=columns)
-    stored = results_table.public_columns(stored).set_index(_JOB)
+    stored = results_table.public_columns(stored).set_index(JOB_COLUMNS)
     recomputed.index = stored.index
     for name in names:
         if not record.metadata.metrics[name].code:  # some jobs ran without its plugin
@@ -47,9 +47,8 @@ def verify_folder(folder: Path, registry: Registry) -> Verification:
             recomputed[pair] = recomputed[pair].where(stored[pair].notna())
     differences = _differences(stored, FILE_NAME, recomputed, "its predictions give")
     if (folder / RESULTS).exists():
-        differences += _csv_differences(
-            results_table.read_csv(folder / RESULTS).set_index(_JOB), stored
-        )
+        listed = add_format_3_columns(results_table.read_csv(folder / RESULTS), record.metadata)
+        differences += _csv_differences(listed.set_index(JOB_COLUMNS), stored)
     return Verification(
         n_jobs=len(scored),
         n_scores=int(recomputed.notna().to_numpy().sum()),
@@ -64,8 +63,6 @@ def _csv_differences(listed: pd.DataFrame, stored: pd.DataFrame) -> list[str]:
             f"the {len(listed)} jobs in {RESULTS} are not the {len(stored)} in {FILE_NAME}; "
             "if a run was killed, its command writes the file again"
         ]
-    # The file of an older format has no columns for the identities.
-    stored = stored.drop(columns=[n for n in results_table.IDENTITY_COLUMNS if n not in listed])
     listed = listed.reindex(index=stored.index, columns=stored.columns)
     return _differences(listed, RESULTS, stored, f"{FILE_NAME} has")
 
@@ -80,7 +77,7 @@ def _differences(claimed: pd.DataFrame, file: str, actual: pd.DataFrame, basis: 
         else:
             same = (claim == truth).to_numpy()
         for at in np.flatnonzero(~same):
-            task, model, repeat, fold, _ = actual.index[at]
+            task, model, repeat, fold, *_ = actual.index[at]
             differences.append(
                 f"{model} on {task}, repeat {repeat}, fold {fold}: "
                 f"{name} is {claim.iloc[at]} in {file}, but {basis} {truth.iloc[at]}"

@@ -16,7 +16,7 @@ COLUMNS = (
     "accuracy,balanced_accuracy,roc_auc,log_loss,rmse,mae,r2,"
     "preprocess_seconds,fit_seconds,predict_seconds,cpu_seconds,peak_memory_mb,"
     "data_hash,split_hash,model_hash,seed,threads,time_limit,machine,"
-    "model_id,plugin_distribution,plugin_version,"
+    "model_id,plugin_distribution,plugin_version,run_seed,"
 )
 RUN = ("run", "toy/easy", "-moracle", "--folds=1", "--out=run", *TOYS)
 

@@ -1,9 +1,9 @@
-"""Gives a `model_id` to rows that were stored before format 3, which have only a `model_hash`.
+"""Works out the `model_id` and `run_seed` of rows that were stored before format 3.
 
 A row gets the id of version 1 of a built-in only if its hash proves that it ran that model. Any
 other row is treated as unversioned, and so joins only rows of identical code.
 
-`old_model_ids.json` never changes. It has the code hashes of release 669506b's built-ins, and the
+`old_formats.json` never changes. It has the code hashes of release 669506b's built-ins, and the
 hashes of the rows that the release published, which were rerun and found to score alike.
 """
 
@@ -17,11 +17,12 @@ from typing import Any
 
 import pandas as pd
 
+from grovebench.jobs import job_seed
 from grovebench.models import identity
 from grovebench.models.spec import ModelSpec, parse_model_spec
 from grovebench.scoring import TUNE_BASE, TUNE_METRIC, TUNE_TRIALS
 from grovebench.store.record import RunMetadata
-from grovebench.store.results_table import IDENTITY_COLUMNS
+from grovebench.store.results_table import FORMAT_3_COLUMNS
 
 
 @cache
@@ -29,11 +30,27 @@ def _release() -> Any:
     return json.loads(Path(__file__).with_suffix(".json").read_text(encoding="utf-8"))
 
 
-def add_model_ids(results: pd.DataFrame, metadata: RunMetadata) -> pd.DataFrame:
-    results = results.assign(**{name: "" for name in IDENTITY_COLUMNS if name not in results})
-    old = results[results["model_id"] == ""]
-    if old.empty:
-        return results
+def add_format_3_columns(results: pd.DataFrame, metadata: RunMetadata) -> pd.DataFrame:
+    absent = {name: kind() for name, kind in FORMAT_3_COLUMNS.items() if name not in results}
+    results = results.assign(**absent)
+    if not (old := results[results["model_id"] == ""]).empty:
+        results.loc[old.index, "model_id"] = old["model_hash"].map(_ids_by_hash(old, metadata))
+        results.loc[old.index, "run_seed"] = _run_seeds(old, metadata)
+    return results
+
+
+def _run_seeds(old: pd.DataFrame, metadata: RunMetadata) -> pd.Series:
+    """The recorded command's seed that explains each job's own seed, if one does."""
+    run_seeds = old["run_seed"]
+    for run_seed in {command.seed for command in metadata.commands}:
+        first_seeds = {key: job_seed(run_seed, key) for key in old["split_hash"].unique()}
+        # Each repetition of one split adds 1 to its seed.
+        repetition = (old["seed"] - old["split_hash"].map(first_seeds)) % 2**31
+        run_seeds = run_seeds.mask(repetition <= old["repeat"] + old["fold"], run_seed)
+    return run_seeds
+
+
+def _ids_by_hash(old: pd.DataFrame, metadata: RunMetadata) -> dict[str, str]:
     built_in = _built_in_ids(old["model"].unique(), metadata)
     ids = {}
     for model_hash, rows in old.groupby("model_hash"):
@@ -49,8 +66,7 @@ def add_model_ids(results: pd.DataFrame, metadata: RunMetadata) -> pd.DataFrame:
                 suffix,
                 None if is_versioned else model_hash,
             )
-    results.loc[old.index, "model_id"] = old["model_hash"].map(ids)
-    return results
+    return ids
 
 
 def _built_in_ids(labels: Iterable[str], metadata: RunMetadata) -> dict[str, str]:
