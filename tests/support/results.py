@@ -1,5 +1,7 @@
 """Made-up results, for the tests that need no model to run."""
 
+import json
+
 import numpy as np
 import pandas as pd
 
@@ -51,6 +53,39 @@ def job(model, task="t", fold=0, **changes):
         "machine": "one machine",
     }
     return row | changes
+
+
+def seeded_job(model, run_seed, task="t", fold=0, **changes):
+    """A row keeps its `run_seed` only if it has a `model_id`."""
+    identity = {"model_id": f"id of {model}", "run_seed": run_seed, "seed": 1000 * run_seed + fold}
+    return job(model, task, fold, **identity | changes)
+
+
+def tuned_job(model, curve, task="t", fold=0, run_seed=0, metric="accuracy", **changes):
+    """The row `MODEL (tuned)`, whose score and time are those at the end of its curve."""
+    columns = {
+        metric: curve[-1][1],
+        "fit_seconds": curve[-1][0],
+        "tune_base": f"code of {model}",
+        "tune_metric": metric,
+        "tune_trials": len(curve),
+        "tune_finished": len(curve),
+        "tune_parameters": "{}",
+        "tune_curve": json.dumps(curve),
+    }
+    return seeded_job(f"{model} (tuned)", run_seed, task, fold, **columns | changes)
+
+
+def random_searches(n_models, n_tasks, n_folds, n_trials, seed=0):
+    """Each model's default and tuned rows. Later models are slower, and gain more from tuning."""
+    random, jobs = np.random.default_rng(seed), []
+    for at, task, fold in np.ndindex(n_models, n_tasks, n_folds):
+        scores = np.maximum.accumulate(random.normal(0.7, 0.01 + 0.003 * at, n_trials))
+        scores = (scores + random.normal(0, 0.02)).round(3).tolist()
+        curve = [[0.1 * 3**at * (trial + 1), score] for trial, score in enumerate(scores)]
+        jobs.append(seeded_job(f"m{at}", 0, f"task {task}", fold, accuracy=scores[0]))
+        jobs.append(tuned_job(f"m{at}", curve, f"task {task}", fold))
+    return jobs
 
 
 def write_results(folder, jobs):

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from grovebench.ranking.elo import elo_table
-from grovebench.scoring import CONSTANT, FAILURES, MetricMetadata
+from grovebench.ranking.seeds import average_over_seeds, with_failures
+from grovebench.scoring import CONSTANT, MetricMetadata
 
 Numbers = TypeVar("Numbers")
 MetricByProblem = Mapping[str, MetricMetadata]
@@ -19,7 +20,9 @@ class Accuracy:
     """The ranks and scores of a board, for each split and model and for each task and model.
 
     In both tables, `signed_score` is the score with its sign set so that higher is better, and
-    `error` is the distance from the best possible score.
+    `error` is the distance from the best possible score. `failures` counts jobs, while
+    `failed_share` adds up each split's share of failed seeds. In `by_split`, `ranked_score` is the
+    signed score that the rank follows from, which is empty where a stand-in is used.
     """
 
     by_split: pd.DataFrame
@@ -28,16 +31,19 @@ class Accuracy:
 
 
 def rank_accuracy(
-    results: pd.DataFrame, metrics: MetricByProblem, reported: MetricByProblem
+    jobs: pd.DataFrame, metrics: MetricByProblem, reported: MetricByProblem
 ) -> Accuracy:
-    """Ranks one row per model and split by `metrics`. The board shows the means of `reported`."""
+    """Ranks the jobs of one device per model by `metrics`. The board shows means of `reported`."""
+    names = {metric.name for metric in (*metrics.values(), *reported.values())}
+    results = average_over_seeds(jobs, sorted(names))
     split = results["split"]
-    sign = _signs(results, metrics)
-    failed = results["status"].isin(FAILURES)
+    sign = signs(results, metrics)
+    # One failed seed fails the split. Otherwise a model could gain by failing on its worst seed.
+    failed = results["failed_share"] > 0
     own = round_for_ties(scores_in(results, metrics) * sign).mask(failed)
     rankable = own.notna().groupby(split).transform("any") | failed.groupby(split).transform("all")
     # A finished job without a score ranks below every score, and a failed job ranks below that.
-    order = own.groupby(split).rank(method="dense").fillna(0).mask(failed, -1)
+    order = own.groupby(split).rank(method="dense").fillna(0).mask(failed, -results["failed_share"])
     score = _imputed_scores(results, metrics)
     best = _by_problem(results, {problem: m.best for problem, m in metrics.items()})
     error = (score - best.where(np.isfinite(best), 0)).abs()
@@ -50,7 +56,9 @@ def rank_accuracy(
         signed_score=score * sign,
         error=error,
         improvability=improvability.where(np.isfinite(best)),
-        failures=failed,
+        ranked_score=own,
+        failures=results["failed_jobs"],
+        failed_share=results["failed_share"],
         imputed=failed | (own.isna() & rankable),
     )
 
@@ -58,7 +66,10 @@ def rank_accuracy(
     averaged = ["rank", "reported_score", "signed_score", "error", "improvability", "imputed"]
     by_task = groups[averaged].mean()
     by_task = by_task.assign(
-        mean=groups["score"].mean(), std=groups["score"].std(), failures=groups["failures"].sum()
+        mean=groups["score"].mean(),
+        std=groups["score"].std(),
+        failures=groups["failures"].sum(),
+        failed_share=round_for_ties(groups["failed_share"].sum()),
     ).reset_index()
     problems = by_task["task"].map(by_split.drop_duplicates("task").set_index("task")["problem"])
     by_task["metric"] = problems.map({p: metric.name for p, metric in metrics.items()})
@@ -91,6 +102,14 @@ def summarise_by_model(by_task: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index().sort_values(["mean_rank", "model"], ignore_index=True)
 
 
+def scores_by_job(jobs: pd.DataFrame, metrics: MetricByProblem) -> pd.DataFrame:
+    """Returns each job's own score or its stand-in, with no averaging over seeds."""
+    return jobs[["task", "split", "model", "run_seed"]].assign(
+        metric=jobs["problem"].map({problem: m.name for problem, m in metrics.items()}),
+        score=_imputed_scores(with_failures(jobs), metrics),
+    )
+
+
 def win_matrix(by_split: pd.DataFrame, models: list[str]) -> pd.DataFrame:
     """Returns how often the row's model beats the column's. Every task has the same weight."""
     ranks = by_split.pivot(index="split", columns="model", values="rank")[models].dropna()
@@ -118,19 +137,22 @@ def round_for_ties(values: Numbers, bits: int = 40) -> Numbers:
 
 def _imputed_scores(results: pd.DataFrame, metrics: MetricByProblem) -> pd.Series:
     """Fills a missing score with the worse of the constant predictor's and the worst model's."""
-    sign = _signs(results, metrics)
-    split, finished = results["split"], results["status"] == "ok"
+    sign = signs(results, metrics)
+    split, finished = results["split"], results["failed_share"] < 1
     signed = (scores_in(results, metrics) * sign).where(finished)
     constant = (scores_in(results, metrics, CONSTANT) * sign).groupby(split).transform("min")
     worst = signed.groupby(split).transform("min")
+    # The finished seeds of a failed split can lower its stand-in, but never raise it.
+    signed = signed.where(results["failed_share"] == 0)
     # If no finished job has a score, the metric is undefined on the split, for failed jobs too.
     undefined = worst.isna() & finished.groupby(split).transform("any")
     return signed.fillna(np.fmin(constant, worst).mask(undefined)) * sign
 
 
-def _signs(results: pd.DataFrame, metrics: MetricByProblem) -> pd.Series:
-    signs = {problem: 1.0 if m.higher_is_better else -1.0 for problem, m in metrics.items()}
-    return _by_problem(results, signs)
+def signs(results: pd.DataFrame, metrics: MetricByProblem) -> pd.Series:
+    """Returns 1 for each row whose metric is better when higher, and otherwise -1."""
+    by_problem = {problem: 1.0 if m.higher_is_better else -1.0 for problem, m in metrics.items()}
+    return _by_problem(results, by_problem)
 
 
 def _by_problem(results: pd.DataFrame, values: Mapping[str, float]) -> pd.Series:

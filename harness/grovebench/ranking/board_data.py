@@ -7,6 +7,7 @@ import pandas as pd
 
 from grovebench.contracts.task import CLASSIFICATION
 from grovebench.ranking.accuracy import MetricByProblem, scores_in
+from grovebench.ranking.seeds import is_first_seed
 
 _MAIN_BOARDS = {"classification": CLASSIFICATION, "regression": ("regression",)}
 BOARD_NAMES = (*_MAIN_BOARDS, *CLASSIFICATION)
@@ -15,7 +16,7 @@ _MAX_TASKS_NAMED = 10
 
 @dataclass(frozen=True)
 class BoardData:
-    """The results of one board. `ranked` has one device per model, and `timed` has them all."""
+    """The jobs of one board. `ranked` has one device per model, and `timed` has them all."""
 
     name: str
     metrics: MetricByProblem
@@ -43,7 +44,9 @@ def split_into_boards(
             if not ranked.empty:
                 timed = eligible[eligible["split"].isin(ranked["split"])]
                 # A second device's times are comparable only if it has run all of these splits.
-                sizes = timed.groupby(["model", "device"])["split"].transform("size")
+                sizes = (
+                    is_first_seed(timed).groupby([timed["model"], timed["device"]]).transform("sum")
+                )
                 complete = timed[sizes == ranked["split"].nunique()]
                 yield BoardData(name, {p: metrics[p] for p in on_board}, ranked, complete)
 
@@ -75,18 +78,20 @@ def _excluded_models(rows: pd.DataFrame, metrics: MetricByProblem) -> dict[str, 
 
 
 def _keep_one_device_per_model(rows: pd.DataFrame) -> pd.DataFrame:
-    """Keeps the device with the most jobs, or the CPU on a tie. Scores must play no part."""
-    counts = rows.groupby(["model", "device"], as_index=False).size()
+    """Keeps the device with the most splits, or the CPU on a tie. Scores must play no part."""
+    counts = rows[["model", "device"]].assign(size=is_first_seed(rows))
+    counts = counts.groupby(["model", "device"], as_index=False).sum()
     first = counts.sort_values(["size", "device"], ascending=[False, True]).drop_duplicates("model")
     return rows[rows["device"] == rows["model"].map(first.set_index("model")["device"])]
 
 
 def _keep_shared_splits(name: str, rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    jobs = rows["model"].value_counts(sort=False)
-    is_shared = rows.groupby("split")["split"].transform("size") == len(jobs)
+    first_seed = is_first_seed(rows)
+    n_splits = rows["model"][first_seed].value_counts(sort=False)
+    is_shared = first_seed.groupby(rows["split"]).transform("sum") == len(n_splits)
     if not is_shared.all():
         n_shared, n_all = rows["split"][is_shared].nunique(), rows["split"].nunique()
-        incomplete = ", ".join(f"{model} has {n}" for model, n in jobs[jobs < n_all].items())
+        incomplete = ", ".join(f"{model} has {n}" for model, n in n_splits.items() if n < n_all)
         note = (
             f"The {name} board uses the {n_shared} of {n_all} splits that all its models have "
             f"run ({incomplete})."

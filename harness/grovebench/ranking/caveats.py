@@ -24,7 +24,7 @@ def caveats(results: pd.DataFrame, metric_names: Mapping[str, str]) -> Iterator[
     for column, what in (("time_limit", "time limits, in seconds"), ("threads", "thread counts")):
         if ran[column].nunique() > 1:
             yield f"The models ran with different {what}: {_values_by_model(ran, column)}."
-    if (ran.groupby("split")["seed"].nunique() > 1).any():
+    if _seeds_differ(ran):
         yield "The models ran with different seeds, so they got the rows in other orders."
     wall = ran["preprocess_seconds"] + ran["fit_seconds"] + ran["predict_seconds"]
     checked = (wall > _MIN_CHECKED_SECONDS) & (ran["device"] == "cpu")
@@ -33,6 +33,31 @@ def caveats(results: pd.DataFrame, metric_names: Mapping[str, str]) -> Iterator[
         yield f"{model} used more cores than --threads allows, so its times look too good."
     if TUNE_BASE in ran:
         yield from _tuning_caveats(ran[ran[TUNE_TRIALS].notna()], metric_names)
+
+
+def _seeds_differ(ran: pd.DataFrame) -> bool:
+    """A model that merely has more seeds than the others gets `uneven_seeds` instead."""
+    n_seeds = ran.groupby("split")["seed"].nunique()
+    if not (n_seeds > 1).any():
+        return False
+    by_model = ran.groupby(["split", "model", "device"])["seed"].nunique().groupby("split")
+    most_shared = ran.groupby(["split", "seed"]).size().groupby("split").max()
+    return bool(((by_model.max() < n_seeds) | (most_shared < by_model.size())).any())
+
+
+def uneven_seeds(board: str, jobs: pd.DataFrame) -> Iterator[str]:
+    """Yields a warning unless every model has the same number of seeds on every split."""
+    counts = jobs.groupby(["model", "split"]).size()
+    if counts.nunique() > 1:
+        ranges = counts.groupby("model").agg(["min", "max"]).reset_index()
+        listed = "; ".join(
+            f"{least if least == most else f'{least} to {most}'} for {', '.join(models)}"
+            for (least, most), models in ranges.groupby(["min", "max"])["model"]
+        )
+        yield (
+            f"The {board} board joins rows with different numbers of seeds on a split: {listed}. "
+            "A mean over fewer seeds is noisier, and more seeds give more chances to fail."
+        )
 
 
 def _tuning_caveats(tuned: pd.DataFrame, metric_names: Mapping[str, str]) -> Iterator[str]:

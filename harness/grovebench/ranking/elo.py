@@ -21,6 +21,8 @@ _PENALTY = 1e-6 / math.log(10) ** 2
 _STEP_TOLERANCE = 1e-3  # The error that remains after such a step is far smaller.
 _SHARED_HESSIAN_STEPS = 8
 _MAX_STEPS = 200
+_N_BISECTIONS = 40
+_BISECTION_MARGIN = 50  # The penalty keeps a gap, in log odds, well below this.
 _MAX_EXPONENT = 700
 _CELLS_PER_BATCH = 100_000  # This many stay in the processor's cache.
 
@@ -57,6 +59,21 @@ def ratings(wins: Floats, anchor: int | None) -> tuple[Floats, Floats, Floats]:
     # Further digits are the solver's noise, and would give equal models different ratings.
     rating, low, high = scaled.round(2)
     return rating, low, high
+
+
+def rating_against(wins: float, n_tasks: int, elo: pd.Series, replaced: str) -> float:
+    """Rates a newcomer in the place of the model `replaced`, with the other ratings held fixed.
+
+    `wins` is its total over the tasks. With that model's own wins, it gets that model's rating.
+    """
+    centre = elo.mean()  # The fit's penalty pulls towards the mean rating.
+    rivals = (elo.drop(replaced).to_numpy(float) - centre) / _POINTS_PER_LOG_ODDS
+    low, high = rivals.min() - _BISECTION_MARGIN, rivals.max() + _BISECTION_MARGIN
+    for _ in range(_N_BISECTIONS):
+        middle = (low + high) / 2
+        expected = n_tasks * (1 + np.tanh((middle - rivals) / 2)).sum() / 2
+        low, high = (middle, high) if expected + _PENALTY * middle < wins else (low, middle)
+    return round(float(centre + _POINTS_PER_LOG_ODDS * low), 2)
 
 
 def unbounded_gaps(mean_ranks: pd.Series) -> list[int]:

@@ -8,11 +8,13 @@ import pandas as pd
 from grovebench.ranking.accuracy import (
     rank_accuracy,
     round_for_ties,
+    scores_by_job,
     summarise_by_model,
     win_matrix,
 )
 from grovebench.ranking.board_data import BoardData, split_into_boards
-from grovebench.ranking.caveats import caveats
+from grovebench.ranking.caveats import caveats, uneven_seeds
+from grovebench.ranking.seeds import is_first_seed, spread_over_seeds
 from grovebench.ranking.significance import (
     SignificanceTests,
     compare_all,
@@ -20,6 +22,7 @@ from grovebench.ranking.significance import (
     paired_scores,
 )
 from grovebench.ranking.timing import FIT_TIME, MEMORY, PREDICT_TIME, timing_table
+from grovebench.ranking.tuning_curves import tuning_curves
 from grovebench.scoring import SPLIT, TUNE_BASE, TUNE_FINISHED, TUNE_TRIALS, MetricMetadata
 
 COUNTS = ["wins", "ties", "losses"]
@@ -35,6 +38,7 @@ class Board:
         against: The comparison of each other model with the one that `--against` names.
         without_dev: `accuracy` without the `dev` tasks, if the board has both kinds of task.
         tuning: The comparison of each tuned model with its defaults, if there are any.
+        tuning_curves: The Elo and fit time of each tuned model after fewer trials, if known.
     """
 
     name: str
@@ -48,12 +52,17 @@ class Board:
     against: pd.DataFrame | None
     without_dev: pd.DataFrame | None
     tuning: pd.DataFrame | None
+    tuning_curves: pd.DataFrame | None
 
 
 @dataclass(frozen=True)
 class Leaderboard:
+    """`n_tasks` and `n_splits` count those that are on at least one board."""
+
     boards: list[Board]
     notes: list[str]
+    n_tasks: int
+    n_splits: int
 
     def frame(self) -> pd.DataFrame:
         """Returns one row per board and model, with the times of the model's first device."""
@@ -87,11 +96,12 @@ def build_leaderboard(
     metrics = {problem: known[name] for problem, name in metric_names.items() if name in known}
     dev_names = results.loc[results["task_ref"].isin(dev_tasks), "task"].unique()
     notes = list(caveats(results, metric_names))
-    boards = [
-        _build_board(data, known, against, dev_names, notes)
-        for data in split_into_boards(results, metrics, notes)
-    ]
-    return Leaderboard(boards, notes)
+    boards, tasks, splits = [], set(), set()
+    for data in split_into_boards(results, metrics, notes):
+        boards.append(_build_board(data, known, against, dev_names, notes))
+        tasks.update(boards[-1].by_task["task"].unique())
+        splits.update(data.ranked["split"].unique())
+    return Leaderboard(boards, notes, len(tasks), len(splits))
 
 
 def _build_board(
@@ -114,6 +124,15 @@ def _build_board(
         )
     by_task = accuracy.by_task
     by_model = summarise_by_model(by_task)
+    is_dev = by_task["task"].isin(dev_names)
+    without_dev = summarise_by_model(by_task[~is_dev]) if 0 < is_dev.mean() < 1 else None
+    if not is_first_seed(data.ranked).all():
+        notes += uneven_seeds(data.name, data.ranked)
+        scores = scores_by_job(data.ranked, reported)
+        by_model = by_model.join(spread_over_seeds(scores), on="model")
+        if without_dev is not None:
+            spread = spread_over_seeds(scores[~scores["task"].isin(dev_names)])
+            without_dev = without_dev.join(spread, on="model")
     models = list(by_model["model"])
     metrics = tuple({metric.name: metric for metric in data.metrics.values()}.values())
 
@@ -127,8 +146,7 @@ def _build_board(
     if against is not None and compared is None:
         notes.append(f"The {data.name} board has no comparison with {against}.")
 
-    is_dev = by_task["task"].isin(dev_names)
-    timing = timing_table(data.timed, by_model)
+    timing = timing_table(data.timed, by_model, by_task)
     return Board(
         name=data.name,
         metrics=metrics,
@@ -139,8 +157,9 @@ def _build_board(
         win_matrix=win_matrix(accuracy.by_split, models),
         tests=tests,
         against=compared,
-        without_dev=summarise_by_model(by_task[~is_dev]) if 0 < is_dev.mean() < 1 else None,
+        without_dev=without_dev,
         tuning=_tuning_gains(data.ranked, by_task, by_model.set_index("model"), timing),
+        tuning_curves=tuning_curves(data, accuracy.by_split, by_model.set_index("model")["elo"]),
     )
 
 

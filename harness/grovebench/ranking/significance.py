@@ -29,6 +29,7 @@ class PairedScores:
     Attributes:
         unit: "task", or "split" if the board has a single task.
         scores: Signed so that higher is better.
+        failures: A split counts as the share of its seeds that failed.
         errors: Distances from a perfect score. If given, differences are relative to them.
     """
 
@@ -107,7 +108,7 @@ def paired_scores(accuracy: Accuracy, *, relative: bool) -> PairedScores:
     return PairedScores(
         unit=unit,
         scores=scores,
-        failures=matrix("failures").loc[scores.index],
+        failures=matrix("failed_share").loc[scores.index],
         errors=matrix("error").loc[scores.index] if relative and unit == "task" else None,
         test_to_train=rows["n_test"].sum() / rows["n_train"].sum() if unit == "split" else 0,
     )

@@ -12,6 +12,7 @@ from grovebench.store.folder import figure_path
 from grovebench.store.record import RunRecord
 
 _SHARD_FLAG = re.compile(r" --shard (\d{1,6})/(\d{1,6})(?= |$)")
+_TASK_FLAG = re.compile(r" --task[ =]")
 _MAX_TASKS_NAMED = 15
 _MAX_SHARDS_NAMED = 20
 
@@ -28,6 +29,11 @@ _PARETO_CAPTION = (
     "Up and to the left is better. A model is on the front unless another is as accurate and "
     "as fast, and better in one. Each name belongs to the points at its height."
 )
+_TUNING_CAPTION = (
+    "The Elo that each tuned model would have if its search had stopped earlier, with the trial "
+    "that was then best on the inner folds. Each point is rated against the board's other rows, "
+    "whose ratings are held fixed. Times are medians over tasks. A triangle is off the scale."
+)
 
 
 def for_page(
@@ -37,14 +43,14 @@ def for_page(
     blocks = _opening(record, _absent_tasks(record) + _provenance(record))
     blocks += _notes_section(record, leaderboard)
     for board in leaderboard.boards:
-        blocks += _board_on_page(board, figures or {}, _has_several_machines(record))
+        blocks += _board_on_page(board, record, figures or {})
     blocks += tables.failure_section(record.results, max_causes=300)
     for board in leaderboard.boards:
         blocks += tables.by_task_section(board)
     return blocks + _how_to_reproduce(record)
 
 
-def _board_on_page(board: Board, figures: Mapping[str, bytes], mark_machines: bool) -> list[Block]:
+def _board_on_page(board: Board, record: RunRecord, figures: Mapping[str, bytes]) -> list[Block]:
     def image(kind: str, title: str, caption: str) -> list[Block]:
         path = figure_path(board.name, kind, "svg")
         return [Image(path, figures[path].decode(), title, caption)] if path in figures else []
@@ -59,8 +65,10 @@ def _board_on_page(board: Board, figures: Mapping[str, bytes], mark_machines: bo
     blocks += image("wins", "Win matrix", _WINS_CAPTION)
     blocks += tables.without_dev_section(board)
     blocks += tables.tuning_section(board)
+    blocks += image("tuning", "Elo against trials and against time", _TUNING_CAPTION)
+    blocks += tables.ensemble_section(board, record.metadata.ensemble)
     blocks += significance_text.against_section(board)
-    blocks += tables.timing_section(board, mark_machines=mark_machines)
+    blocks += tables.timing_section(board, mark_machines=_has_several_machines(record))
     return blocks + image("fronts", "Accuracy against time", _PARETO_CAPTION)
 
 
@@ -75,6 +83,7 @@ def for_terminal(record: RunRecord, leaderboard: Leaderboard) -> list[Block]:
         blocks += significance_text.summary_section(board)
         blocks += tables.timing_section(board, mark_machines=_has_several_machines(record))
         blocks += tables.tuning_section(board)
+        blocks += tables.ensemble_section(board, record.metadata.ensemble)
     for board in leaderboard.boards:
         blocks += significance_text.against_section(board)
     return blocks + _notes_section(record, leaderboard)
@@ -146,9 +155,33 @@ def notes_on(record: RunRecord, leaderboard: Leaderboard) -> list[str]:
     """Returns every warning that a reader of these results should see."""
     notes = [*record.remarks, *record.notes_on_edited_files(), *leaderboard.notes]
     notes += _shard_notes(record)
-    if waiting := record.metadata.jobs_not_run:
+    if _budget_ran_out(record):
+        notes.append(
+            f"The budget ran out, so the boards cover {leaderboard.n_tasks:,} of "
+            f"{counted(len(record.metadata.tasks), 'task')} and "
+            f"{counted(leaderboard.n_splits, 'split')}. Cheap tasks ran first, so the results "
+            "lean to small tables. Run the same command again to carry on."
+        )
+    elif waiting := record.metadata.jobs_not_run:
         notes.append(f"The run is unfinished, with {counted(waiting, 'job')} still to do.")
     return notes
+
+
+def _budget_ran_out(record: RunRecord) -> bool:
+    commands = [run.command for run in record.metadata.commands if run.budget is not None]
+    if not commands:
+        return False
+    if record.metadata.jobs_not_run:
+        return True
+    # A command that names its tasks leaves the suite's other tasks out by choice.
+    if all(_TASK_FLAG.search(command) for command in commands):
+        return False
+    # A task with an origin was loaded, so only a shard or a narrowed report can lack it.
+    covered = set(record.results["task_ref"])
+    return any(
+        reference not in covered and not task.missing and not task.origin
+        for reference, task in record.metadata.tasks.items()
+    )
 
 
 def _notes_section(record: RunRecord, leaderboard: Leaderboard) -> list[Block]:

@@ -1,8 +1,8 @@
-"""The four figures of a board. Importing this module imports Matplotlib."""
+"""The figures of a board. Importing this module imports Matplotlib."""
 
 import math
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import cycle, islice
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from scipy.optimize import isotonic_regression
 from grovebench.ranking.elo import ANCHOR_RATING
 from grovebench.ranking.leaderboard import Board
 from grovebench.ranking.significance import SignificanceTests
-from grovebench.ranking.timing import PARETO_FRONTS
+from grovebench.ranking.timing import FIT_TIME, PARETO_FRONTS
 from grovebench.reporting import plotting
 from grovebench.reporting.blocks import fixed, printable
 from grovebench.reporting.plotting import BLUE, GREY, LIGHT_GREY, ORANGE, ROW_INCHES, label
@@ -29,6 +29,8 @@ _LOSS_TO_WIN = LinearSegmentedColormap.from_list("wins", [ORANGE, "white", "#56a
 _BAR_ROWS = 0.4  # This is the height of a critical-difference bar, in rows of names.
 _NAME_INCHES = 0.17
 _MARKERS = "os^DvP"
+_LINE_MARKERS = "osDPX*"  # Triangles are kept for the points that are off the scale.
+_MAX_TRIALS_ON_LINEAR_SCALE = 12
 _MIN_SECONDS = 1e-6  # A log scale has no place for zero.
 
 
@@ -42,6 +44,8 @@ def draw_board(board: Board, tests: SignificanceTests, formats: Sequence[str]) -
         }
         if tests.sample.unit == "task" and tests.sample.size:
             figures["critical-difference"] = _draw_critical_difference(tests)
+        if board.tuning_curves is not None:
+            figures["tuning"] = _draw_tuning_curves(board.tuning_curves)
         return {
             (path := figure_path(board.name, kind, suffix)): plotting.figure_bytes(figure, path)
             for kind, figure in figures.items()
@@ -151,7 +155,7 @@ def _draw_pareto_fronts(accuracy: pd.DataFrame, timing: pd.DataFrame) -> Figure:
         label(model) if low <= elo <= high else f"{label(model)} (off the scale, at {elo:.0f})"
         for model, elo in accuracy[["model", "elo"]].to_numpy()
     ]
-    accuracy = accuracy.assign(name=names, elo=accuracy["elo"].clip(low, high))
+    accuracy = accuracy.assign(name=names, colour=GREY, elo=accuracy["elo"].clip(low, high))
     points = timing.merge(accuracy[["model", "elo"]], on="model")
     points["hardware"] = points["device"] + " on " + points["machine"]
     markers = dict(zip(points["hardware"].unique(), cycle(_MARKERS), strict=False))
@@ -176,10 +180,7 @@ def _draw_pareto_fronts(accuracy: pd.DataFrame, timing: pd.DataFrame) -> Figure:
 def _draw_pareto_panel(axes: Axes, points: pd.DataFrame, markers: dict[str, str]) -> None:
     known = points["seconds"].dropna()
     left, right = (known.min() / 2.5, known.max() * 2.5) if len(known) else (0.1, 10)
-    axes.set(xscale="log", xlim=(left, right))
-    axes.xaxis.set_major_locator(LogLocator(subs=(1,) if right / left > 50 else (1, 3), numticks=7))
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.minorticks_off()
+    _use_log_scale(axes, left, right)
     front = points[points["on_front"]].sort_values("seconds")
     if len(front):
         steps = [*front["seconds"], right], [*front["elo"], front["elo"].iloc[-1]]
@@ -195,6 +196,52 @@ def _draw_pareto_panel(axes: Axes, points: pd.DataFrame, markers: dict[str, str]
         )
 
 
+def _draw_tuning_curves(curves: pd.DataFrame) -> Figure:
+    """Plots each tuned model's Elo against its number of trials and against its fit time."""
+    ends = curves.drop_duplicates("model", keep="last").sort_values("elo", ascending=False)
+    height = max(2.8, 1.3 * _NAME_INCHES * len(ends))
+    figure, (by_trials, by_time) = plotting.panels(2, 5.8, height, gap=0.08)
+    # A point that loses or wins every battle is thousands away, and would flatten the lines.
+    low = max(curves["elo"].min(), ends["elo"].min() - _MAX_ELO_GAP)
+    high = min(curves["elo"].max(), ends["elo"].max() + _MAX_ELO_GAP)
+    margin = max(0.06 * (high - low), 10)
+    low, high = by_trials.set_ylim(low - margin, high + margin)
+    curves = curves.assign(seconds=curves[FIT_TIME].clip(lower=_MIN_SECONDS))
+    if (most := curves["trials"].max()) > _MAX_TRIALS_ON_LINEAR_SCALE:
+        _use_log_scale(by_trials, 1 / 1.3, most * 1.3)
+    else:
+        by_trials.set_xlim(0.5, most + 0.5)
+        by_trials.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    _use_log_scale(by_time, curves["seconds"].min() / 2, curves["seconds"].max() * 2)
+
+    colours = list(islice(cycle(plotting.LINE_COLOURS), len(ends)))
+    for model, colour, marker in zip(ends["model"], colours, cycle(_LINE_MARKERS), strict=False):
+        curve = curves[curves["model"] == model]
+        shown = curve["elo"].clip(low, high)
+        marks = {marker: shown == curve["elo"], "v": curve["elo"] < low, "^": curve["elo"] > high}
+        for axes, x in ((by_trials, curve["trials"]), (by_time, curve["seconds"])):
+            axes.plot(x, shown, color=colour, linewidth=1.3)
+            for mark, at in marks.items():
+                if at.any():
+                    axes.plot(x[at], shown[at], mark, color=colour, markersize=4, clip_on=False)
+        # This leads the eye from the end of the line to its name in the margin.
+        leader = curve["seconds"].iloc[-1], by_time.get_xlim()[1]
+        by_time.hlines(shown.iloc[-1], *leader, color=colour, linewidth=0.7, linestyle=":")
+    by_trials.set(xlabel="Trials", ylabel="Elo (higher is better)")
+    by_time.set_xlabel("Seconds to fit 1,000 rows")
+    for axes in (by_trials, by_time):
+        axes.grid(axis="y")
+    _label_models(by_time, ends.assign(name=ends["model"].map(label), colour=colours), height)
+    return figure
+
+
+def _use_log_scale(axes: Axes, left: float, right: float) -> None:
+    axes.set(xscale="log", xlim=(left, right))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1,) if right / left > 50 else (1, 3), numticks=7))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
+
+
 def _label_models(axes: Axes, accuracy: pd.DataFrame, height: float) -> None:
     """Writes the names in the margin, each as near to its rating as it can be without overlap."""
     bottom, top = axes.get_ylim()
@@ -203,8 +250,9 @@ def _label_models(axes: Axes, accuracy: pd.DataFrame, height: float) -> None:
     # Subtracting each name's minimum offset turns the spacing into an isotonic regression.
     stacked = np.arange(len(heights)) * _NAME_INCHES / height
     spread = isotonic_regression(heights - stacked).x.clip(0, 1 - stacked[-1]) + stacked
-    for name, true, shown in zip(worst_first["name"], heights, spread, strict=True):
-        pointer = Line2D([1, 1.07], [true, shown], color=GREY, linewidth=0.6, clip_on=False)
+    labels = zip(worst_first["name"], worst_first["colour"], heights, spread, strict=True)
+    for name, colour, true, shown in labels:
+        pointer = Line2D([1, 1.07], [true, shown], color=colour, linewidth=0.6, clip_on=False)
         pointer.set_transform(axes.transAxes)
         axes.add_artist(pointer)
         axes.text(1.09, shown, name, va="center", transform=axes.transAxes)

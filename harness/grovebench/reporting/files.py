@@ -50,8 +50,10 @@ def write_derived_files(
 
 def _failure_log(results: pd.DataFrame) -> str:
     has_details = results["details"].fillna("") != ""
+    several_seeds = results["run_seed"].nunique() > 1
     return "\n".join(
-        f"=== {job.model} on {job.task}, repeat {job.repeat}, fold {job.fold}, {job.device}\n"
+        f"=== {job.model} on {job.task}, repeat {job.repeat}, fold {job.fold}, {job.device}"
+        f"{f', seed {job.run_seed}' if several_seeds else ''}\n"
         f"{job.status}: {job.error}\n{job.details}"
         for job in results[results["status"].isin(FAILURES) | has_details].itertuples()
     )

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import asdict
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ _BY_TASK_COLUMNS = ["task", "model", "metric", "mean", "std", "rank", "failures"
 
 
 def leaderboard_json(record: RunRecord, leaderboard: Leaderboard) -> str:
-    boards = list(map(_board, leaderboard.boards))
+    boards = [_board(board) | _optional_tables(board, record) for board in leaderboard.boards]
     return json.dumps({"boards": boards, "notes": notes_on(record, leaderboard)}, indent=2) + "\n"
 
 
@@ -33,6 +34,15 @@ def _board(board: Board) -> dict[str, object]:
         "tests": board.tests and _tests(board.tests),
         "against": _rows(board.against),
     }
+
+
+def _optional_tables(board: Board, record: RunRecord) -> dict[str, object]:
+    tables = {}
+    if board.tuning_curves is not None:
+        tables["tuning_curves"] = _rows(board.tuning_curves)
+    if rows := [asdict(row) for row in record.metadata.ensemble if row.board == board.name]:
+        tables["ensemble"] = _rows(pd.DataFrame(rows).drop(columns="board"))
+    return tables
 
 
 def _tests(tests: SignificanceTests) -> dict[str, object]:

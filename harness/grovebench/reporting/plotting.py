@@ -17,6 +17,7 @@ BLUE = "#0072b2"
 ORANGE = "#e69f00"
 GREY = "#6b6b6b"
 LIGHT_GREY = "#dddddd"
+LINE_COLOURS = (BLUE, ORANGE, "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "black")
 ROW_INCHES = 0.27
 _MAX_LABEL_LENGTH = 60
 

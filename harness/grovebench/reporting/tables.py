@@ -1,6 +1,7 @@
 """The tables of a report, each with its heading and legend."""
 
 import math
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -21,8 +22,16 @@ from grovebench.reporting.blocks import (
 )
 from grovebench.reporting.significance_text import in_words
 from grovebench.scoring import FAILURES, GPU_MEMORY
+from grovebench.store.record import EnsembleContribution
 
 _MIN_TASKS_FOR_INTERVALS = 10
+_MAX_SEEDS_NAMED = 5
+_SEEDS_LEGEND = (
+    "Seeds is the number of seeds that a model ran with. Each split's scores are averaged over "
+    "them before ranking, and a split counts as failed if any seed failed. Seed std is the "
+    "standard deviation over seeds of the model's mean score, on the splits that all its seeds "
+    "have."
+)
 
 
 def accuracy_section(board: Board, *, with_legend: bool) -> list[Block]:
@@ -36,6 +45,8 @@ def accuracy_section(board: Board, *, with_legend: bool) -> list[Block]:
     ]
     if with_legend and board.tests is not None:
         blocks.append(_accuracy_legend(board.accuracy))
+    if "seeds" in board.accuracy:
+        blocks.append(Paragraph(_SEEDS_LEGEND))
     return blocks + _elo_caveats(board.accuracy)
 
 
@@ -70,10 +81,20 @@ def accuracy_columns(board: Board, table: pd.DataFrame) -> dict[str, pd.Series]:
     else:
         for metric in board.metrics:
             columns[f"mean {metric.name}"] = table[f"mean_{metric.name}"].apply(fixed, places=4)
+    if "seeds" in table:
+        columns |= _seed_columns(board, table)
     columns |= {"wins": table["wins"], "failures": table["failures"]}
     if table["imputed"].any():
         columns["imputed"] = table["imputed"].map(percent)
     return columns
+
+
+def _seed_columns(board: Board, table: pd.DataFrame) -> dict[str, pd.Series]:
+    names = {"seed std": "seed_std"}
+    if not table["score_metric"].iloc[0]:
+        names = {f"seed std {m.name}": f"seed_std_{m.name}" for m in board.metrics}
+    columns = {header: table[name].apply(fixed, places=4) for header, name in names.items()}
+    return columns | {"seeds": table["seeds"]}
 
 
 def _accuracy_legend(table: pd.DataFrame) -> Paragraph:
@@ -165,6 +186,25 @@ def tuning_section(board: Board) -> list[Block]:
     ]
 
 
+def ensemble_section(board: Board, contributions: Sequence[EnsembleContribution]) -> list[Block]:
+    rows = [
+        [row.model, percent(row.mean_weight), fixed(row.elo_loss, 0)]
+        for row in contributions
+        if row.board == board.name
+    ]
+    if not rows:
+        return []
+    return [
+        Heading(f"What each model adds to the ensemble of all: {board.name}"),
+        Paragraph(
+            "Mean weight is the model's average share of the ensemble, and Elo loss is the Elo "
+            "that the ensemble loses when it is built without the model. A negative loss means "
+            "that the ensemble does better without it."
+        ),
+        Table(["model", "mean weight", "Elo loss"], rows, range(1, 3)),
+    ]
+
+
 def _signed(number: float, places: int) -> str:
     return "" if math.isnan(number) else f"{number:+z.{places}f}"
 
@@ -209,12 +249,16 @@ def failure_section(results: pd.DataFrame, max_causes: int) -> list[Block]:
     failed = results[results["status"].isin(FAILURES)]
     if failed.empty:
         return []
-    causes = failed.groupby(["model", "status", "error"], sort=False)["task"]
-    rows = [
-        [model, status, str(len(tasks)), first_few(list(tasks.unique()), 3), error]
-        for (model, status, error), tasks in causes
-    ]
-    table = Table(["model", "status", "jobs", "tasks", "cause"], rows[:max_causes], range(2, 3))
+    header, rows = ["model", "status", "jobs", "tasks", "cause"], []
+    if several_seeds := results["run_seed"].nunique() > 1:
+        header.insert(-1, "seeds")
+    for (model, status, error), jobs in failed.groupby(["model", "status", "error"], sort=False):
+        row = [model, status, str(len(jobs)), first_few(list(jobs["task"].unique()), 3)]
+        if several_seeds:
+            seeds = [str(seed) for seed in sorted(jobs["run_seed"].unique())]
+            row.append(first_few(seeds, _MAX_SEEDS_NAMED))
+        rows.append([*row, error])
+    table = Table(header, rows[:max_causes], range(2, 3))
     blocks: list[Block] = [Heading("Failures"), table]
     if len(rows) > max_causes:
         blocks.append(Paragraph(f"results.csv has {len(rows) - max_causes} more causes."))

@@ -25,7 +25,7 @@ LEADERBOARD = "leaderboard.md"
 REPORT = "report.html"
 FAILURE_LOG = "failures.log"
 FIGURE_FORMATS = ("svg", "pdf")
-_FIGURE_KINDS = ("elo", "critical-difference", "wins", "fronts")
+_FIGURE_KINDS = ("elo", "critical-difference", "wins", "fronts", "tuning")
 
 
 def figure_path(board: str, kind: str, suffix: str) -> str:

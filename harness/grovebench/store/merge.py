@@ -44,6 +44,7 @@ def _add_metadata(merged: RunMetadata, other: RunMetadata) -> None:
     merged.notes += [note for note in other.notes if note not in merged.notes]
     merged.commands += other.commands
     merged.jobs_not_run += other.jobs_not_run
+    merged.ensemble = merged.ensemble or list(other.ensemble)
     merged.metrics |= other.metrics
     merged.source_files |= other.source_files
     for reference, task in other.tasks.items():

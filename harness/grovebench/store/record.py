@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import pandas as pd
@@ -33,7 +34,10 @@ class TaskMetadata:
 
 @dataclass(kw_only=True)
 class Command:
-    """One command that ran jobs. On a cluster `workers` is 0, since they come and go."""
+    """One command that ran jobs. On a cluster `workers` is 0, since they come and go.
+
+    `budget` is the number of seconds that the whole command was given, if it had a limit.
+    """
 
     command: str
     started: str
@@ -45,6 +49,17 @@ class Command:
     cpu: str
     gpus: list[str]
     packages: dict[str, str]
+    budget: float | None = None
+
+
+@dataclass(frozen=True)
+class EnsembleContribution:
+    """A model's mean weight in a board's ensemble of all, and the Elo that is lost without it."""
+
+    board: str
+    model: str
+    mean_weight: float
+    elo_loss: float
 
 
 @dataclass(kw_only=True)
@@ -62,9 +77,17 @@ class RunMetadata:
     tasks: dict[str, TaskMetadata] = field(default_factory=dict)
     metrics: dict[str, MetricMetadata] = field(default_factory=dict)
     source_files: dict[str, list[SourceFile]] = field(default_factory=dict)
+    ensemble: list[EnsembleContribution] = field(default_factory=list)
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n"
+        data: dict[str, Any] = {"format": FORMAT_VERSION, **asdict(self)}
+        # These are written only when used, so that a report of an older folder keeps its bytes.
+        if not self.ensemble:
+            del data["ensemble"]
+        for command in data["commands"]:
+            if command["budget"] is None:
+                del command["budget"]
+        return json.dumps(data, indent=2) + "\n"
 
     @classmethod
     def from_json(cls, text: str | bytes, file: Path) -> "RunMetadata":
