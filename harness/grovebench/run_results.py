@@ -92,6 +92,19 @@ class Run:
             return pd.DataFrame(columns=[*JOB_COLUMNS, "row", "label", "prediction"])
         return pd.concat(parts, ignore_index=True)
 
+    @cached_property
+    def logs(self) -> pd.DataFrame:
+        """One row per job, with its `output`, and its learning `curve` or None.
+
+        A job that ran before its folder's format kept logs has None for both.
+        """
+        results = self._record.results
+        stored = {name: read_logs(folder) for name, folder in self._folders.items()}
+        jobs = zip(results["folder"], results["job"], strict=True)
+        logs = [stored[name].get(job, (None, None)) for name, job in jobs]
+        columns = pd.DataFrame(logs, results.index, ["output", "curve"], dtype=object)
+        return pd.concat([results[JOB_COLUMNS], columns], axis=1)
+
     def __repr__(self) -> str:
         results = self._record.results
         counts = f"{results['task'].nunique()} tasks, {results['model'].nunique()} models"
@@ -104,6 +117,23 @@ def with_logged_notes(record: RunRecord, leaderboard: Leaderboard) -> Run:
     for note in run.notes:
         logging.getLogger("grovebench").warning("%s", note)
     return run
+
+
+def read_logs(folder: Path) -> dict[str, tuple[str, Any]]:
+    """Each job's output and curve, by the job's id."""
+    if not has_database(folder):
+        raise InputError(
+            f"{folder} has no logs: it holds only the derived files, and logs stay in the "
+            "run.db of the folder where the jobs ran"
+        )
+    with closing(Database(folder)) as database:
+        logs = database.logs()
+        if not logs and len(database.results()):
+            raise InputError(
+                f"{folder} has no logs: its jobs ran before grovebench kept them; "
+                "run them again with another --out"
+            )
+    return logs
 
 
 def _columns(predictions: Predictions) -> dict[str, Any]:

@@ -146,3 +146,13 @@ def test_a_cascade_gives_the_score_of_each_level(cli):
     assert (len(scores), int(found[2])) == (3, np.argmax(scores) + 1)
     assert {"Level", "1", "2", "3"} <= set(words_in("levels.svg"))
     assert pd.read_csv("e/importances.csv")["own_importance"].sum() == pytest.approx(1)
+
+
+def test_a_learning_curve_is_drawn_and_goes_with_the_next_explanation(cli):
+    said, _ = explain(cli, "lightgbm:n_estimators=9")
+    assert "ends at round 9. Round 9 predicts." in " ".join(said.out.split())
+    assert {"Round", "Held-out binary_logloss"} <= set(words_in("curve.svg"))
+    assert "The learning curve" in Path("e/explanation.html").read_text(encoding="utf-8")
+    assert {file.suffix for file in Path("e").glob("curve.*")} == {".svg", ".pdf", ".png"}
+    explain(cli, "constant")
+    assert not list(Path("e").glob("curve.*"))

@@ -10,7 +10,7 @@ import typer
 
 from grovebench.cli.options import BAD_INPUT, INTERRUPTED, tell, with_run_options
 from grovebench.cli.plugins import check, list_items, new_plugin
-from grovebench.cli.results import report, verify
+from grovebench.cli.results import report, show_log, verify
 from grovebench.cli.run import explain, fetch, run
 from grovebench.config import OPTIONS
 from grovebench.contracts.errors import InputError
@@ -52,6 +52,7 @@ def build_app(words: list[str]) -> typer.Typer:
     app.command()(report)
     app.command("list")(list_items)
     app.command()(with_run_options(fetch, ["tasks", "skip_tasks", "plugins"], registry))
+    app.command("log")(show_log)
     app.command()(verify)
     app.command()(check)
     app.command()(new_plugin)

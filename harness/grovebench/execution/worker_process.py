@@ -27,7 +27,9 @@ _THREAD_VARIABLES = (
     "TF_NUM_INTRAOP_THREADS",
     "TF_NUM_INTEROP_THREADS",
 )
-_KEPT_OUTPUT = 8192
+_KEPT_START, _KEPT_END = 4096, 8192
+# Linux lets a pipe grow to 1 MiB. The bound is for a process that is still printing.
+_READ_SIZE, _MOST_FINAL_READS = 2**16, 16
 
 
 class WorkerProcess:
@@ -38,7 +40,10 @@ class WorkerProcess:
             **os.environ,
             **dict.fromkeys(_THREAD_VARIABLES, str(threads)),
             "CUDA_VISIBLE_DEVICES": gpu,
+            # pandas keeps text in Arrow, whose own allocator holds memory from one job to the next.
+            "ARROW_DEFAULT_MEMORY_POOL": "system",
             "PYTHONHASHSEED": "0",
+            "PYTHONUNBUFFERED": "1",  # a model's child may be killed before it flushes
             "PYTHONPATH": os.pathsep.join(map(str, search_path)),
         }
         # Dask sets it for its own workers, and it slows a model that allocates much.
@@ -61,20 +66,34 @@ class WorkerProcess:
         os.close(worker_output)
         os.set_blocking(self.output_descriptor, False)
         self.connection = Connection(jobs.detach())
-        self._output = b""
+        self._output = bytearray()
+        self._bytes_cut = 0
 
     @property
     def alive(self) -> bool:
         return self._guard.poll() is None
 
-    def read_output(self) -> None:
-        """Keep only the tail of what is printed, so that a flood costs nothing."""
-        with suppress(BlockingIOError):
-            self._output = (self._output + os.read(self.output_descriptor, 2**16))[-_KEPT_OUTPUT:]
+    def read_output(self) -> bool:
+        """Keep only the start and the end, so that a flood costs nothing. False if none came."""
+        try:
+            chunk = os.read(self.output_descriptor, _READ_SIZE)
+        except BlockingIOError:
+            return False
+        self._output += chunk
+        if (excess := len(self._output) - _KEPT_START - _KEPT_END) > 0:
+            del self._output[_KEPT_START : _KEPT_START + excess]
+            self._bytes_cut += excess
+        return bool(chunk)
 
     def take_output(self) -> str:
-        self.read_output()
-        output, self._output = self._output, b""
+        """What has been printed since the last call, with a line in place of what was cut."""
+        for _ in range(_MOST_FINAL_READS):
+            if not self.read_output():
+                break
+        output, self._output = self._output, bytearray()
+        if self._bytes_cut:
+            notice = f"\n[grovebench cut {self._bytes_cut:,} bytes of output here]\n"
+            output[_KEPT_START:_KEPT_START], self._bytes_cut = notice.encode(), 0
         return output.decode(errors="replace")
 
     def kill(self) -> None:

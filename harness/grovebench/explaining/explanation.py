@@ -16,6 +16,7 @@ from grovebench.fit_request import FitResult, make_request
 from grovebench.jobs import Job
 from grovebench.plan import Plan
 from grovebench.scoring import predictions_of, score
+from grovebench.worker.curves import read_curve
 from grovebench.worker.fitting import Fitter
 from grovebench.worker.prediction_checks import checked_predictions, checked_probabilities
 from grovebench.worker.rows import take_rows
@@ -27,7 +28,7 @@ DEPTH_DRAWN = 4
 class Explanation:
     """`importances` has a row for each of the task's columns, the most important first.
 
-    A cascade has `level_scores`, and keeps its first `n_levels`.
+    `curve` is the learning curve, in the form in which a run stores it.
     """
 
     job: Job
@@ -35,8 +36,7 @@ class Explanation:
     score: float
     importances: pd.DataFrame
     tree: Tree | None
-    level_scores: list[float]
-    n_levels: int
+    curve: dict[str, Any] | None
     remarks: list[str]
 
 
@@ -89,6 +89,5 @@ def _study(
             remarks.append("Its own importances are left out, as its preprocessor mixes columns.")
     order = [name for name in ("importance", "own_importance") if name in importances]
     importances = importances.sort_values(order, ascending=False, kind="stable")
-    levels = list(map(float, getattr(estimator, "level_scores_", [])))
-    n_levels = int(getattr(estimator, "n_levels_", len(levels)))
-    return Explanation(job, metric.name, whole_score, importances, tree, levels, n_levels, remarks)
+    curve = read_curve(estimator, table.problem)
+    return Explanation(job, metric.name, whole_score, importances, tree, curve, remarks)

@@ -3,10 +3,12 @@
 import textwrap
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from grovebench.contracts.errors import InputError
 from grovebench.explaining.explanation import DEPTH_DRAWN, Explanation
@@ -21,6 +23,7 @@ from grovebench.store.results_table import to_csv
 PAGE = "explanation.html"
 _CSV = "importances.csv"
 _MAX_COLUMNS_SHOWN = 20
+_MAX_POINTS_MARKED = 25
 _NODE_INCHES = (1.85, 0.5)
 _HEADERS = {"importance": "importance", "std": "deviation", "own_importance": "the model's own"}
 _CAPTIONS = {
@@ -33,6 +36,11 @@ _CAPTIONS = {
         "The tree",
         "Each end gives its prediction and its training rows. A dashed one stands for the leaves "
         "below it.",
+    ),
+    "curve": (
+        "The learning curve",
+        "The model recorded this as it was fitted, without the test rows. A dashed line marks the "
+        "step that predicts, if the model names one; the steps after it were dropped.",
     ),
     "levels": (
         "The levels",
@@ -66,12 +74,8 @@ def summary_blocks(explanation: Explanation) -> list[Block]:
                 "Each split weighs every column, and is drawn with the two that count most. "
                 "Rows are counted along their likelier turns."
             )
-    if explanation.level_scores:
-        scores = ", ".join(fixed(score, 4) for score in explanation.level_scores)
-        sentences.append(
-            f"By level, the held-out {_level_metric(explanation)} is {scores}. "
-            f"Level {explanation.n_levels} predicts."
-        )
+    if explanation.curve is not None:
+        sentences += _curve_sentences(explanation.curve)
     if len(top) < len(explanation.importances):
         sentences.append(f"{_CSV} has all {len(explanation.importances):,} columns.")
     rows = [[str(name), *(fixed(value, 4) for value in row)] for name, row in top.iterrows()]
@@ -83,8 +87,26 @@ def summary_blocks(explanation: Explanation) -> list[Block]:
     ]
 
 
-def _level_metric(explanation: Explanation) -> str:
-    return "R²" if explanation.job.task.problem == "regression" else "accuracy"
+def _is_by_level(curve: dict[str, Any]) -> bool:
+    return bool(curve["step"] == "level")
+
+
+def _curve_sentences(curve: dict[str, Any]) -> list[str]:
+    step, steps, sentences = curve["step"], curve["steps"], []
+    if _is_by_level(curve):
+        for name, values in curve["values"].items():
+            scores = ", ".join(fixed(score, 4) for score in np.array(values, dtype=float))
+            sentences.append(f"By level, the {name} is {scores}.")
+    else:
+        sentences.append(f"Its learning curve ends at {step} {steps[-1]:,}.")
+    if curve["kept"] is not None:
+        sentences.append(f"{_capitalised(step)} {curve['kept']:,} predicts.")
+    return sentences
+
+
+def _capitalised(name: str) -> str:
+    """An attribute's name stays as it is spelt."""
+    return name if name.endswith("_") else name[:1].upper() + name[1:]
 
 
 def write_explanation(folder: Path, explanation: Explanation) -> None:
@@ -93,8 +115,8 @@ def write_explanation(folder: Path, explanation: Explanation) -> None:
         figures = {"importances": _draw_importances(top, explanation.metric)}
         if explanation.tree is not None:
             figures["tree"] = _draw_tree(explanation.tree.root)
-        if explanation.level_scores:
-            figures["levels"] = _draw_levels(explanation)
+        if (curve := explanation.curve) is not None:
+            figures["levels" if _is_by_level(curve) else "curve"] = _draw_curve(curve)
         # Empty contents delete a file, which removes the figures of an earlier explanation.
         files = dict.fromkeys(_FIGURE_FILES, b"")
         for file in _FIGURE_FILES:
@@ -128,16 +150,27 @@ def _draw_importances(table: pd.DataFrame, metric: str) -> Figure:
     return figure
 
 
-def _draw_levels(explanation: Explanation) -> Figure:
-    scores, n_kept = explanation.level_scores, explanation.n_levels
-    figure, axes = plotting.plot_area(max(3.0, 0.35 * len(scores)), 1.8)
-    levels = np.arange(1, len(scores) + 1)
-    axes.plot(levels, scores, "o-", color=GREY, markerfacecolor="white", linewidth=0.8)
-    axes.plot(levels[:n_kept], scores[:n_kept], "o-", color=BLUE)
-    axes.set(xticks=levels, xlim=(0.5, len(scores) + 0.5), xlabel="Level")
-    axes.set_ylabel(f"Held-out {_level_metric(explanation)}")
-    axes.ticklabel_format(axis="y", useOffset=False)
-    axes.grid(axis="y")
+def _draw_curve(curve: dict[str, Any]) -> Figure:
+    """Each series has its own panel, since a loss and a score share no scale."""
+    steps, n_panels = np.array(curve["steps"]), len(curve["values"])
+    figure = Figure(figsize=(4.5, 1.8 * n_panels))
+    layout = {"left": 0, "right": 1, "bottom": 0, "top": 1, "hspace": 0.15}
+    panels = figure.subplots(n_panels, sharex=True, squeeze=False, gridspec_kw=layout)[:, 0]
+    is_kept = steps <= (steps[-1] if curve["kept"] is None else curve["kept"])
+    style = "o-" if len(steps) <= _MAX_POINTS_MARKED else "-"
+    for axes, (name, series) in zip(panels, curve["values"].items(), strict=True):
+        values = np.array(series, dtype=float)
+        axes.plot(steps, values, style, color=GREY, markerfacecolor="white", linewidth=0.8)
+        axes.plot(steps[is_kept], values[is_kept], style, color=BLUE)
+        if curve["kept"] is not None:
+            axes.axvline(curve["kept"], color=GREY, linestyle="--", linewidth=0.8, zorder=1)
+        axes.set_ylabel(textwrap.fill(label(_capitalised(name)), 26))
+        axes.ticklabel_format(axis="y", useOffset=False)
+        axes.grid(axis="y")
+    margin = max(0.5, 0.02 * (steps[-1] - steps[0]))
+    panels[-1].set_xlim(steps[0] - margin, steps[-1] + margin)
+    panels[-1].set_xlabel(label(_capitalised(curve["step"])))
+    panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5], min_n_ticks=1))
     return figure
 
 

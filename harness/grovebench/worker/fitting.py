@@ -11,6 +11,7 @@ import pandas as pd
 from grovebench.contracts.model import Context
 from grovebench.fit_request import FitRequest, FitResult, FunctionCall
 from grovebench.worker import memory
+from grovebench.worker.curves import read_curve
 from grovebench.worker.prediction_checks import checked_predictions, checked_probabilities
 from grovebench.worker.process_state import ProcessState
 from grovebench.worker.resources import ResourceTracker, timed
@@ -50,8 +51,8 @@ class Fitter:
         self._state.freeze_new_libraries()
         train = frames.pop(0)
         with tracker.timed_stage("preprocessing"):
-            train, preprocessing = timed(
-                device, transformer.fit_transform, train, request.train_target.copy()
+            train, preprocessing = tracker.timed(
+                transformer.fit_transform, train, request.train_target.copy()
             )
 
         tracker.start_untimed_stage("building the model")
@@ -69,10 +70,12 @@ class Fitter:
 
         read_gpu_peak = _track_gpu_memory(device)
         with tracker.timed_stage("fitting and predicting"):
-            _, fitting = timed(device, estimator.fit, train, request.train_target)
+            _, fitting = tracker.timed(estimator.fit, train, request.train_target)
             predictions = []
             while frames:
-                predictions.append(_predict(transformer, estimator, frames, context, is_inner_fit))
+                predictions.append(
+                    _predict(transformer, estimator, frames, context, tracker, is_inner_fit)
+                )
         if on_fitted is not None:
             on_fitted(transformer, estimator)
         predicting_cpu_seconds = sum(each.cpu_seconds or 0 for each in predictions)
@@ -83,6 +86,7 @@ class Fitter:
             fit_seconds=fitting.seconds,
             cpu_seconds=preprocessing.cpu_seconds + fitting.cpu_seconds + predicting_cpu_seconds,
             peak_gpu_memory=read_gpu_peak(),
+            curve=read_curve(estimator, context.problem),
         )
 
     def call(self, call: FunctionCall, tracker: ResourceTracker) -> FitResult:
@@ -101,21 +105,22 @@ def _predict(
     estimator: Any,
     frames: list[pd.DataFrame],
     context: Context,
+    tracker: ResourceTracker,
     is_inner_fit: bool,
 ) -> FitResult:
     """Remove the first of the frames, and predict its rows."""
-    device, n_rows, n_classes = context.device, len(frames[0]), context.n_classes
-    table, transforming = timed(device, transformer.transform, frames.pop(0))
+    n_rows, n_classes = len(frames[0]), context.n_classes
+    table, transforming = tracker.timed(transformer.transform, frames.pop(0))
     probabilities, durations = None, []
     if n_classes is not None and hasattr(estimator, "predict_proba"):
         # This call gets a copy, in case it scales its input in place.
-        probabilities, duration = timed(device, estimator.predict_proba, _copy(table))
+        probabilities, duration = tracker.timed(estimator.predict_proba, _copy(table))
         probabilities = checked_probabilities(probabilities, n_rows, n_classes)
         durations.append(duration)
     if is_inner_fit and probabilities is not None:  # a search needs only the probabilities
         predicted = probabilities.argmax(axis=1)
     else:
-        predicted, duration = timed(device, estimator.predict, table)
+        predicted, duration = tracker.timed(estimator.predict, table)
         durations.append(duration)
     predicting = max(durations)  # a user would make only one of the two calls
     return FitResult(

@@ -14,6 +14,7 @@ from grovebench.fit_request import FitRequest, FitResult, FunctionCall
 from grovebench.worker import memory
 from grovebench.worker.fitting import Fitter
 from grovebench.worker.guard import adopt_orphans
+from grovebench.worker.output import OutputStreams
 from grovebench.worker.prediction_checks import InvalidPredictionError
 from grovebench.worker.process_state import GlobalSettings, left_something_running
 from grovebench.worker.resources import ResourceTracker
@@ -24,10 +25,11 @@ _MOST_LEAKED = 256 * 2**20
 
 
 class Worker:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, streams: OutputStreams) -> None:
         self._connection = connection
         sys.meta_path.insert(0, connection.recv())  # the run's `CodeBundle`
         self._settings = GlobalSettings()
+        self._streams = streams
         self._fitter = Fitter()
         self._leaked = 0
 
@@ -64,6 +66,7 @@ class Worker:
             # After a CUDA error, every later CUDA call in the process fails.
             or (result.status != "ok" and request.context.device == "cuda")
         )
+        result.worker_reusable &= self._streams.finish_job()
         return result
 
 
@@ -77,16 +80,18 @@ def main() -> None:
     os.set_inheritable(descriptor, False)
     faulthandler.enable()
     adopt_orphans()
-    code = 1
+    memory.fix_allocator_thresholds()
+    code, streams = 1, OutputStreams()
     try:
         with suppress(EOFError):
-            Worker(Connection(descriptor)).serve()
+            Worker(Connection(descriptor), streams).serve()
     except SystemExit as request:
         code = request.code if isinstance(request.code, int) else int(request.code is not None)
         traceback.print_exc()
     except BaseException:
         traceback.print_exc()
     finally:
+        streams.finish_job()
         os._exit(code)  # an ordinary exit would wait for a model's threads
 
 

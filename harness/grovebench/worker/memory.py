@@ -1,23 +1,59 @@
-"""Reads and resets the memory of a worker and its children."""
+"""Reads and resets the memory of a worker and its children.
+
+On Linux, pages that are backed by a file do not count. They are mostly the libraries' code, which
+the first job to run it brings in for all later jobs, and which the kernel can drop at any time.
+"""
 
 import ctypes
 import gc
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it
+_libc = ctypes.CDLL(None)
+_malloc_trim = getattr(_libc, "malloc_trim", None)  # only glibc has it
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGEST_MMAP_THRESHOLD = 32 * 2**20
+_SIZE = re.compile(rb"\n(VmHWM|Rss\w+|Pss\w*|Private_\w+):\s*(\d+) kB")
 
 
-def resident() -> int:
-    return psutil.Process().memory_info().rss
+def _sizes(pid: int, file: str) -> dict[bytes, int]:
+    """The sizes in a file of /proc, in bytes. There are none on another system."""
+    try:
+        with Path(f"/proc/{pid}/{file}").open("rb", buffering=0) as opened:
+            return {name: int(size) * 1024 for name, size in _SIZE.findall(opened.read())}
+    except OSError:
+        return {}
+
+
+def resident(pid: int | None = None) -> int:
+    sizes = _sizes(pid or os.getpid(), "status")
+    if b"RssAnon" in sizes:
+        return sizes[b"RssAnon"] + sizes[b"RssShmem"]
+    return psutil.Process(pid).memory_info().rss
+
+
+def fix_allocator_thresholds() -> None:
+    """Start glibc's thresholds at the values that they rise to as large blocks are freed.
+
+    Otherwise a job's blocks would be placed, and so measured, according to the jobs before it.
+    """
+    if _malloc_trim is not None:
+        _libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_MMAP_THRESHOLD)
+        _libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_MMAP_THRESHOLD)
 
 
 def release_unused() -> int:
     """Give free memory back, or the next job would use it uncounted. Returns what stays."""
     gc.collect()
+    return trim()
+
+
+def trim() -> int:
+    """As `release_unused`, without the garbage collection, which is slow after an import."""
     if _malloc_trim is not None:
         _malloc_trim(0)
     return resident()
@@ -36,10 +72,8 @@ class HighWaterMark:
             self._kernel_keeps_it = True
 
     def read(self) -> int:
-        if self._kernel_keeps_it:
-            status = Path("/proc/self/status").read_bytes()
-            if found := re.search(rb"VmHWM:\s*(\d+) kB", status):
-                return int(found[1]) * 1024
+        if self._kernel_keeps_it and b"RssFile" in (sizes := _sizes(os.getpid(), "status")):
+            return sizes[b"VmHWM"] - sizes[b"RssFile"]
         return resident()
 
 
@@ -47,7 +81,7 @@ def process_tree_memory(pid: int) -> int:
     """A process's resident memory, and what its descendants hold besides."""
     try:
         root = psutil.Process(pid)
-        unshared = root.memory_info().rss
+        unshared = resident(pid)
         children = [] if _has_no_children(pid) else root.children(recursive=True)
     except psutil.NoSuchProcess:
         return 0
@@ -55,14 +89,24 @@ def process_tree_memory(pid: int) -> int:
     proportional = 0
     for process in [root, *children] if children else []:
         with suppress(psutil.NoSuchProcess):
-            try:
-                sizes = process.memory_full_info()
-                own, share = sizes.uss, getattr(sizes, "pss", 0)  # only Linux has it
-            except psutil.AccessDenied:
-                own, share = process.memory_info().rss, 0
+            own, share = _own_and_proportional(process)
             unshared += 0 if process is root else own
             proportional += share
     return max(unshared, proportional)
+
+
+def _own_and_proportional(process: psutil.Process) -> tuple[int, int]:
+    sizes = _sizes(process.pid, "smaps_rollup")
+    if b"Pss_File" in sizes:
+        share = sizes[b"Pss"] - sizes[b"Pss_File"]
+        return min(sizes[b"Private_Clean"] + sizes[b"Private_Dirty"], share), share
+    try:
+        full = process.memory_full_info()
+    except psutil.AccessDenied:
+        return resident(process.pid), 0
+    # Before Linux 5.3, the files' part of the proportional size is known only by its upper bound.
+    files = _sizes(process.pid, "status").get(b"RssFile", 0)
+    return full.uss, max(getattr(full, "pss", 0) - files, 0)
 
 
 def _has_no_children(pid: int) -> bool:

@@ -7,16 +7,18 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from grovebench.contracts.model import Context
-from grovebench.worker import memory
+from grovebench.worker import libraries, memory
 
 # An untimed stage must be able to import its libraries, however tight the job's limits are.
 _LEAST_UNTIMED_SECONDS = 30.0
 _LEAST_UNTIMED_MEMORY = 2**30
+# An import that fails may be tried again in every call, and has nothing more to load by then.
+_tried_imports: set[str] = set()
 
 
 class Duration(NamedTuple):
@@ -36,7 +38,12 @@ def _since(start: Duration) -> Duration:
     return Duration(now.seconds - start.seconds, now.cpu_seconds - start.cpu_seconds)
 
 
-def timed(device: str, function: Callable[..., Any], *arguments: Any) -> tuple[Any, Duration]:
+def timed(
+    device: str,
+    function: Callable[..., Any],
+    *arguments: Any,
+    around_import: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> tuple[Any, Duration]:
     """Call the function, and return its result and its duration, less any imports that it made."""
     # Both `import` and `import_module` call this one function for a module that is not loaded.
     machinery: Any = importlib._bootstrap
@@ -44,13 +51,16 @@ def timed(device: str, function: Callable[..., Any], *arguments: Any) -> tuple[A
     imports: list[Duration] = []
     importing = False
 
-    def timed_import(*import_arguments: Any) -> Any:
+    def timed_import(name: str, *import_arguments: Any) -> Any:
         nonlocal importing
         if importing or threading.current_thread() is not threading.main_thread():
-            return find_and_load(*import_arguments)
+            return find_and_load(name, *import_arguments)
         importing, import_start = True, _now()
+        is_new = name not in sys.modules and name not in _tried_imports
+        _tried_imports.add(name)
         try:
-            return find_and_load(*import_arguments)
+            with around_import() if is_new else nullcontext():
+                return find_and_load(name, *import_arguments)
         finally:
             importing = False
             imports.append(_since(import_start))
@@ -94,8 +104,11 @@ class ResourceTracker:
     def __init__(self, context: Context, announce: Callable[[StageLimits], None]) -> None:
         self._context = context
         self._announce = announce
+        self._pid = os.getpid()
         self._seconds_used = 0.0
         self._memory_held = 0
+        self._untimed_memory = max(context.memory_limit, _LEAST_UNTIMED_MEMORY)
+        self._left_for_imports = self._untimed_memory
         self.memory_baseline = memory.resident()
         self.peak_memory = 0
 
@@ -107,30 +120,64 @@ class ResourceTracker:
                 seconds=max(self._context.time_limit, _LEAST_UNTIMED_SECONDS),
                 pid=os.getpid(),
                 memory_baseline=memory.resident(),
-                memory_limit=max(self._context.memory_limit, _LEAST_UNTIMED_MEMORY),
+                memory_limit=self._untimed_memory,
             )
         )
 
     @contextmanager
     def timed_stage(self, stage: str) -> Iterator[None]:
         """Memory that an earlier timed stage still holds counts in this one too."""
+        libraries.preload()
         self.memory_baseline = memory.release_unused() - self._memory_held
-        mark = memory.HighWaterMark()
-        self._announce(
-            StageLimits(
-                stage=stage,
-                timed=True,
-                seconds=self._context.time_limit - self._seconds_used,
-                pid=os.getpid(),
-                memory_baseline=self.memory_baseline,
-                memory_limit=self._context.memory_limit,
-            )
-        )
-        start = time.perf_counter()
+        self._mark = memory.HighWaterMark()
+        self._stage, self._stage_start = stage, time.perf_counter()
+        self._announce_timed_stage(self.memory_baseline)
         try:
             yield
         finally:
-            self._seconds_used += time.perf_counter() - start
-            self.peak_memory = max(self.peak_memory, mark.read() - self.memory_baseline)
+            self._seconds_used += time.perf_counter() - self._stage_start
+            self._record_peak()
         self.start_untimed_stage("cleaning up")
         self._memory_held = max(0, memory.release_unused() - self.memory_baseline)
+
+    def timed(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, Duration]:
+        """Make one call of a timed stage. Its imports add to neither its time nor its memory."""
+        return timed(self._context.device, function, *arguments, around_import=self._importing)
+
+    @contextmanager
+    def _importing(self) -> Iterator[None]:
+        """Raise the baseline by what an import adds, since later jobs get the module for free.
+
+        A job's imports together may add as much as an untimed stage. Any more counts as usual.
+        """
+        if os.getpid() != self._pid:  # a forked child must not write to the supervisor
+            yield
+            return
+        self._record_peak()
+        before = memory.trim()
+        self._announce_timed_stage(self.memory_baseline + self._left_for_imports)
+        try:
+            yield
+        finally:
+            libraries.preload()
+            added = min(max(memory.trim() - before, 0), self._left_for_imports)
+            self._left_for_imports -= added
+            self.memory_baseline += added
+            self._mark = memory.HighWaterMark()
+            self._announce_timed_stage(self.memory_baseline)
+
+    def _record_peak(self) -> None:
+        self.peak_memory = max(self.peak_memory, self._mark.read() - self.memory_baseline)
+
+    def _announce_timed_stage(self, memory_baseline: int) -> None:
+        seconds_used = self._seconds_used + time.perf_counter() - self._stage_start
+        self._announce(
+            StageLimits(
+                stage=self._stage,
+                timed=True,
+                seconds=self._context.time_limit - seconds_used,
+                pid=self._pid,
+                memory_baseline=memory_baseline,
+                memory_limit=self._context.memory_limit,
+            )
+        )

@@ -55,3 +55,6 @@ class CatBoost(EarlyStopped):
             early_stopping_rounds=self.patience,
             callbacks=[in_time] if context.device == "cpu" else None,  # it has none on a GPU
         )
+
+    def _history(self) -> tuple[dict[str, list[float]], int]:
+        return self.booster.get_evals_result()["validation"], self.booster.tree_count_

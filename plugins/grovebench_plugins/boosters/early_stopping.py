@@ -71,6 +71,7 @@ class EarlyStopped:
         strata = np.zeros(len(y), np.int64) if context.n_classes is None else y
         random = np.random.default_rng(context.seed)
         kept, held = hold_out(strata, context.groups, self.validation_fraction, random)
+        self._scored_rows = "training" if kept is held else "held-out"
         seen = table[kept]
         self._constant = None
         # The libraries refuse rows from which there is nothing to learn.
@@ -81,6 +82,15 @@ class EarlyStopped:
         else:
             self._constant = y.mean() if context.n_classes is None else np.bincount(y) / len(y)
         return self
+
+    @property
+    def learning_curve_(self) -> dict[str, Any] | None:
+        """The loss after each round on the rows that stop it, under the library's name for it."""
+        if self._constant is not None:
+            return None
+        losses, kept = self._history()
+        values = {f"{self._scored_rows} {name}": each for name, each in losses.items()}
+        return {"values": values, "step": "round", "kept": kept}
 
     def predict(self, X: Any) -> NDArray[Any]:
         if self.context.n_classes is not None:
@@ -108,4 +118,8 @@ class EarlyStopped:
         return np.asarray(method(table))
 
     def _boost(self, learning: Dataset, stopping: Dataset, out_of_time: Callable[[], bool]) -> None:
+        raise NotImplementedError
+
+    def _history(self) -> tuple[dict[str, list[float]], int]:
+        """Each loss by round, and the number of rounds that predict."""
         raise NotImplementedError

@@ -51,3 +51,7 @@ class LightGBM(EarlyStopped):
             categorical_feature=list(self.context.categorical),
             callbacks=[stop_in_time, lightgbm.early_stopping(self.patience, verbose=False)],
         )
+
+    def _history(self) -> tuple[dict[str, list[float]], int]:
+        kept = self.booster.best_iteration_ or self.booster.n_iter_
+        return self.booster.evals_result_.get("valid_0", {}), kept

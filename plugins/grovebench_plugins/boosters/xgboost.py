@@ -44,3 +44,6 @@ class XGBoost(EarlyStopped):
         settings = json.loads(self.booster.get_booster().save_config())["learner"]["generic_param"]
         if not settings["device"].startswith(self.context.device):
             raise RuntimeError(f"XGBoost ran on {settings['device']}, not {self.context.device}")
+
+    def _history(self) -> tuple[dict[str, list[float]], int]:
+        return self.booster.evals_result()["validation_0"], self.booster.best_iteration + 1

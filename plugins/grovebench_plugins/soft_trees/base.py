@@ -53,6 +53,7 @@ COMMON_ATTRIBUTES_DOC = """
         routing_: The fitted `RoutingLayer`.
         validation_errors_: Shape (n_iter_ + 1,). The validation error before training and after
             each epoch: the Brier score, or the mean squared error of the standardised target.
+        learning_curve_: The same errors and the epoch that was kept, as grovebench reads them.
         n_iter_: The number of epochs that were run.
         n_features_in_: The number of columns seen in `fit`.
         feature_names_in_: The column names, if `fit` was given a data frame with string names.
@@ -145,6 +146,14 @@ class SoftEstimator(BaseEstimator):
             errors = train(model, rows.to(device), validation_rows.to(device), config, rng)
         self._model, self.routing_ = model, model.routing
         self.validation_errors_, self.n_iter_ = np.array(errors), len(errors) - 1
+        scored_rows = "training" if parts[0] is parts[1] else "held-out"
+        error_name = "Brier score" if n_classes else "standardised MSE"
+        self.learning_curve_ = {
+            "values": {f"{scored_rows} {error_name}": errors},
+            "step": "epoch",
+            "first": 0,
+            "kept": int(np.argmin(errors)),
+        }
         return self
 
     def _encode_target(self, y: NDArray[Any]) -> tuple[NDArray[Any], int]:
