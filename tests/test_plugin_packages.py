@@ -43,8 +43,8 @@ def follow(tmp_path):
 def test_the_tutorial(follow):
     printed = follow(ROOT / "docs" / "tutorial.md")
     assert "nearest" in printed["grovebench list models"]
-    assert "12 passed" in printed["pytest nearest"]
     assert "10 passed, 0 failed" in printed["grovebench check bayes"]
+    assert "13 passed" in printed["pytest nearest"]
     assert "Against random-forest" in printed["grovebench report runs/quick"]
     assert "wine: 1 of 1 task" in printed["grovebench run wine.csv"]
     assert list(Path("explanations").glob("*/tree.svg"))
@@ -53,7 +53,7 @@ def test_the_tutorial(follow):
 def test_the_example(follow):
     Path("examples").symlink_to(ROOT / "examples")
     printed = follow(ROOT / "examples" / "waveform" / "README.md")
-    assert "10 passed, 0 failed" in printed["grovebench check elm"]
+    assert "10 passed, 0 failed, 1 skipped" in printed["grovebench check elm"]
     board = grovebench.load("runs/waveform-all").leaderboard
     assert (set(board["model"]), set(board["tasks"])) == ({"elm", "linear"}, {2})
     assert set(board["metric"]) == {"brier"}

@@ -17,6 +17,7 @@ from grovebench.ranking.caveats import CPU_ALLOWANCE
 # Loose enough for single precision, whose sums depend on the size of a batch.
 _TOLERANCE = 1e-4
 _FEWEST_PARALLEL_POLLS = 5
+_CONFIGURATIONS_TRIED = 4
 _USE_DENSE = 'handle that in the model, or give it preprocessor="dense"'
 
 
@@ -55,6 +56,7 @@ def checks_of(
         "same-seed": _same_seed,
         "independent-rows": _independent_rows,
         "thread-limit": _thread_limit,
+        "search-space": _search_space,
     }
     return [Check(name, runner, function) for name, function in named.items()]
 
@@ -213,3 +215,32 @@ def _thread_limit(runner: ModelRunner) -> None:
             "it kept several threads busy when it was allowed one",
             "size every pool, such as n_jobs, by context.threads",
         )
+
+
+def _search_space(runner: ModelRunner) -> None:
+    if not runner.has_search_space:
+        raise SkipTest("it has no search space")
+    n_tried = 0
+    for data in _working_datasets(runner):
+        for number in range(1, _CONFIGURATIONS_TRIED + 1):  # number 0 is the defaults
+            sampled = runner.sample(data, number)
+            _require_ok(
+                sampled,
+                f"sampling for a {data.problem} task",
+                "have search_space return a dictionary with a list of values or a SciPy "
+                "distribution for each parameter",
+            )
+            if (configuration := sampled.value) is None:
+                break
+            n_tried += 1
+            result = runner.run(data, runner.device, parameters=configuration.pickled)
+            values = ", ".join(f"{name}={value!r}" for name, value in configuration.as_json.items())
+            advice = (
+                "keep to names that the estimator's set_params takes, and to values that work "
+                "together for this context.problem"
+            )
+            if result.status in ("timeout", "memory"):
+                advice = "take the costliest values out of the search space"
+            _require_ok(result, f"on a {data.problem} task with {values}", advice)
+    if not n_tried:
+        raise SkipTest("its search space leaves nothing to vary")

@@ -15,15 +15,16 @@ import psutil
 from grovebench.contracts.metric import DEFAULT_METRICS
 from grovebench.contracts.model import Model
 from grovebench.contracts.task import Split, Task
-from grovebench.data.table import canonical_table
+from grovebench.data.table import Table, canonical_table
 from grovebench.execution import machine
 from grovebench.execution.code_bundle import CodeBundle
 from grovebench.execution.supervisor import Supervisor
-from grovebench.fit_request import FitResult, make_request
+from grovebench.fit_request import FitRequest, FitResult, FunctionCall, make_request
 from grovebench.jobs import JobSettings, TaskSummary, make_jobs
 from grovebench.models.config import resolve_models
 from grovebench.registry import Registry
 from grovebench.schema import Seconds, validate
+from grovebench.tuning.sampling import sample_configuration
 
 _ALL = slice(None)
 _POLL_SECONDS = 0.003
@@ -64,6 +65,7 @@ class ModelRunner:
         problems, self.devices = self._config.model.problems, self._config.model.devices
         self.problems = [each for each in problems if each not in self._config.parameter_errors]
         self.device = min(self.devices)
+        self.has_search_space = self._config.model.search_space is not None
         self._code = CodeBundle.of([self._config], registry.files)
         self._settings = JobSettings(
             seed=0,
@@ -86,8 +88,22 @@ class ModelRunner:
             self._results[key] = self.run(data.with_levels() if with_levels else data, device)
         return self._results[key]
 
-    def run(self, data: Dataset, device: str, pick: slice = _ALL) -> FitResult:
-        """`pick` chooses which of the test rows to predict."""
+    def run(
+        self, data: Dataset, device: str, pick: slice = _ALL, parameters: bytes | None = None
+    ) -> FitResult:
+        """`pick` chooses which of the test rows to predict, and `parameters` are pickled."""
+        request, table = self._make_request(data, device)
+        request = replace(request, test_rows=request.test_rows[pick], pickled_parameters=parameters)
+        return self._supervisor(device).run(request, table.column_blocks)
+
+    def sample(self, data: Dataset, number: int) -> FitResult:
+        """The result's value is that trial's configuration, or None if the space has no more."""
+        request, _ = self._make_request(data, self.device)
+        arguments = request.pickled_model, request.context, number
+        call = FunctionCall("sampling", request.context, sample_configuration, arguments)
+        return self._supervisor(self.device).run(call, [])
+
+    def _make_request(self, data: Dataset, device: str) -> tuple[FitRequest, Table]:
         train, test = np.split(np.arange(len(data.target)), [data.n_train])
         split = Split(train=train, test=test)
         table = canonical_table(
@@ -95,12 +111,13 @@ class ModelRunner:
         )
         settings = replace(self._settings, devices=(device,))
         [job] = make_jobs(TaskSummary.of(table, ""), table, [self._config], settings)
-        request = make_request(job, table)
-        request = replace(request, test_rows=request.test_rows[pick])
+        return make_request(job, table), table
+
+    def _supervisor(self, device: str) -> Supervisor:
         if device not in self._supervisors:
             gpu = next(iter(machine.find_gpus())) if device == "cuda" else ""
-            self._supervisors[device] = Supervisor(self._code, settings.threads, gpu)
-        return self._supervisors[device].run(request, table.column_blocks)
+            self._supervisors[device] = Supervisor(self._code, self._settings.threads, gpu)
+        return self._supervisors[device]
 
     def run_counting_threads(self, data: Dataset) -> tuple[FitResult, list[int]]:
         """Also return how many threads wanted a core at each poll, however many cores were free."""
