@@ -8,7 +8,7 @@ import pytest
 import grovebench
 from grovebench.contracts.metric import DEFAULT_METRICS
 from grovebench.data.suite import find_suite
-from grovebench.models.config import resolve_models, with_tuned_rows
+from grovebench.models.config import resolve_models, with_tuned_models
 from grovebench.registry import Registry
 from publish import index_page, open_published, readme_with_board
 from support import ROOT
@@ -63,7 +63,7 @@ def test_every_published_row_has_the_id_of_todays_model():
         defaults = [texts.get(label, label) for label in published if "(tuned" not in label]
         models = resolve_models(defaults, registry)
         if "tune_trials" in results:
-            models = with_tuned_rows(
+            models = with_tuned_models(
                 models, int(results["tune_trials"].max()), DEFAULT_METRICS, registry
             )
         assert published == {model.label: model.id for model in models}

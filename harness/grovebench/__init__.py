@@ -1,6 +1,6 @@
 """Benchmark models on fixed splits. The public API is what `__all__` names, and nothing else."""
 
-from grovebench.api import checks, load, run
+from grovebench.api import checks, load, prune, run
 from grovebench.contracts.errors import InputError
 from grovebench.contracts.executor import Executor
 from grovebench.contracts.hooks import hookimpl
@@ -27,5 +27,6 @@ __all__ = [
     "checks",
     "hookimpl",
     "load",
+    "prune",
     "run",
 ]

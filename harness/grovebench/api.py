@@ -29,6 +29,8 @@ def run(
     workers: int | None = None,
     threads: int = 1,
     seed: int = 0,
+    seeds: int = 1,
+    budget: str | float | None = None,
     time_limit: float | None = None,
     memory_limit: str | None = None,
     plugins: Iterable[PathText] | PathText | None = None,
@@ -56,6 +58,9 @@ def run(
         workers: How many jobs run at once. The default is as many as fit the cores.
         threads: Threads for each job.
         seed: Seeds the models, never the splits.
+        seeds: Run each job with this many seeds, from `seed` up, and average the scores.
+        budget: End in about this time, such as `10m` or a number of seconds, with the best
+            board that it allowed. The same call carries on.
         time_limit: Seconds for each job. The default is the suite's, or an hour.
         memory_limit: A size for each job, such as `4G`.
         plugins: Plugin files to load.
@@ -93,6 +98,7 @@ def load(
     *more_folders: PathText,
     metric: str | None = None,
     against: str | None = None,
+    ensemble: bool = False,
     models: Iterable[str] | str | None = None,
     tasks: Iterable[str] | str | None = None,
     plugins: Iterable[PathText] | PathText | None = None,
@@ -104,6 +110,7 @@ def load(
         *more_folders: Further folders, whose results join the first one's.
         metric: The metric to rank by. The default is that of the first folder's latest run.
         against: A model with which every other model is compared.
+        ensemble: Add `ensemble of all`, built from the stored trials of the tuned models.
         models: Rank only these models.
         tasks: Rank only on these tasks.
         plugins: Plugin files to load, for their metrics.
@@ -113,8 +120,25 @@ def load(
 
     folders = [Path(path) for path in (folder, *more_folders)]
     registry = Registry(_as_tuple(plugins))
-    opened = open_folders(folders, registry, metric, _as_tuple(models), _as_tuple(tasks), against)
+    models, tasks = _as_tuple(models), _as_tuple(tasks)
+    opened = open_folders(folders, registry, metric, models, tasks, against, ensemble=ensemble)
     return with_logged_notes(*opened)
+
+
+def prune(folder: PathText) -> int:
+    """Delete the stored predictions of a run's trials, as `grovebench prune` does.
+
+    Every result stays. A later search or ensemble that needs those trials must run them again.
+
+    Args:
+        folder: A run folder.
+
+    Returns:
+        The number of bytes that were freed.
+    """
+    from grovebench.store.trials import drop_predictions
+
+    return drop_predictions(Path(folder))
 
 
 def checks(

@@ -1,6 +1,7 @@
 """The options of a run. The command line's flags are generated from this one list."""
 
 import shlex
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from os import PathLike, fspath
@@ -10,13 +11,13 @@ from msgspec import Meta
 
 from grovebench.contracts.model import Model
 from grovebench.contracts.source import flag_of
-from grovebench.schema import Count, Seconds, Seed, Size, description_of, validate
+from grovebench.schema import Count, Duration, Seconds, Seed, Size, description_of, validate
 
 Devices = Annotated[str, Meta(description="cpu, cuda or cpu,cuda")]
 
 
 def _option(default: Any, metavar: str, help: str, *flags: str, recorded: bool = True) -> Any:
-    """`recorded` is false if the option does not change what a fresh run would give."""
+    """`recorded` says whether `command_line` includes it: only if it can change the results."""
     details = {"metavar": metavar, "help": help, "flags": flags, "recorded": recorded}
     return field(default=default, metadata=details)
 
@@ -28,6 +29,7 @@ class RunConfig:
     suite: str
     source_options: Mapping[str, Any] = field(default_factory=dict)
     progress: bool = True
+    started: float = field(default_factory=time.monotonic)
     models: Sequence[str | Model] = _option(
         (),
         "MODEL",
@@ -56,6 +58,10 @@ class RunConfig:
     workers: Count | None = _option(None, "N", "Jobs at once. Default: as many as fit the cores.")
     threads: Count = _option(1, "N", "Threads for each job.")
     seed: Seed = _option(0, "N", "Seeds the models, never the splits.")
+    seeds: Count = _option(1, "N", "Run each job with N seeds, from --seed up, and average them.")
+    budget: Duration | None = _option(
+        None, "90s|10m|2h", "End the whole command in about this time, with the best board so far."
+    )
     time_limit: Seconds | None = _option(None, "SECONDS", "For each job. Default: an hour.")
     memory_limit: Size | None = _option(
         None, "SIZE", "For each job, such as 4G. Default: a share of the machine."
@@ -77,6 +83,8 @@ class RunConfig:
         for name, value_type in get_type_hints(RunConfig, include_extras=True).items():
             if description_of(value_type):
                 setattr(self, name, validate(flag_of(name), getattr(self, name), value_type))
+        if isinstance(self.budget, float):
+            self.budget = f"{self.budget:f}".rstrip("0").rstrip(".") + "s"
 
     def command_line(self, *more: str) -> str:
         """The shell command that repeats this run."""

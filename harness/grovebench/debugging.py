@@ -51,6 +51,9 @@ def _debug_command(plan: Plan, job: Job) -> str:
         device=job.device,
         workers=None,
         tune=None,
+        seed=job.settings.seed,
+        seeds=1,
+        budget=None,
         shard=None,
     )
     return alone.command_line("--debug", "--split", str(job.split_index))

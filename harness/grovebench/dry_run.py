@@ -1,19 +1,17 @@
 """Describes what a command would run. It downloads no data and writes nothing to the run folder."""
 
 from collections import Counter
-from contextlib import closing
 
 from grovebench.plan import Plan
 from grovebench.reporting.blocks import Block, Heading, Paragraph, Table, counted
 from grovebench.resume import reuse_first_labels, warn_of_hidden_results
-from grovebench.store.database import Database
-from grovebench.store.folder import has_database
+from grovebench.store.folder import open_if_stored
 
 
 def describe_plan(plan: Plan) -> list[Block]:
     statuses = {}
-    if has_database(plan.folder):
-        with closing(Database(plan.folder)) as database:
+    with open_if_stored(plan.folder) as database:
+        if database:
             reuse_first_labels(plan, database)
             statuses = database.statuses()
             warn_of_hidden_results(plan, database)
@@ -22,6 +20,7 @@ def describe_plan(plan: Plan) -> list[Block]:
     states = {task.reference: task.problem for task in plan.tasks}
     states |= dict.fromkeys(plan.missing, "missing")
     jobs_per_split = sum(len(plan.settings.devices_for(model)) for model in plan.models)
+    jobs_per_split *= len(plan.seeds)
     for listing in plan.not_downloaded:
         n_splits = min(filter(None, [listing.n_splits, plan.settings.folds]), default=0)
         planned[listing.reference] = due[listing.reference] = n_splits * jobs_per_split

@@ -22,9 +22,8 @@ class FitRequest:
 
     Attributes:
         pickled_model: The model, its preprocessor and its parameters.
-        n_trials: For a tuned row, the size of the search that is run in place of one fit.
-        pickled_metric: The metric by which that search compares its trials.
-        validation_rows: For one of a search's inner fits, the rows on which it is judged.
+        trial: For a trial of a search, its number. A trial is run as five inner fits.
+        validation_rows: For one of those inner fits, the rows on which it is judged.
         pickled_parameters: For such a fit, the parameters that its trial sampled.
     """
 
@@ -35,8 +34,7 @@ class FitRequest:
     train_rows: NDArray[Any]
     train_target: NDArray[Any]
     test_rows: NDArray[Any]
-    n_trials: int = 0
-    pickled_metric: bytes = b""
+    trial: int | None = None
     validation_rows: NDArray[Any] | None = None
     pickled_parameters: bytes | None = None
 
@@ -49,7 +47,7 @@ class FitRequest:
 
 def make_request(job: Job, table: Table) -> FitRequest:
     """Classes and groups are renumbered, to hide those that only the test rows have."""
-    split, tuning = table.splits[job.split_index], job.model.tuning
+    split = table.splits[job.split_index]
     train_rows = split.shuffled_train(job.seed)
     target = renumber(table.target[train_rows]) if table.classes else table.target[train_rows]
     context = Context(
@@ -60,21 +58,20 @@ def make_request(job: Job, table: Table) -> FitRequest:
         device=job.device,
         time_limit=job.settings.time_limit,
         memory_limit=job.settings.memory_limit,
-        metric=job.settings.metric_for(job.model, table.problem),
+        metric=job.settings.metric_for(job.untuned_model, table.problem),
         shape=table.shape,
         categorical=table.categorical,
         groups=None if table.groups is None else renumber(table.groups[train_rows]),
     )
     return FitRequest(
-        model_hash=job.model.hash,
+        model_hash=job.untuned_model.hash,
         pickled_model=job.model.pickled,
         context=context,
         n_columns=table.features.shape[1],
         train_rows=train_rows,
         train_target=target,
         test_rows=split.shuffled_test(job.seed),
-        n_trials=tuning.n_trials if tuning else 0,
-        pickled_metric=tuning.pickled_metrics[table.problem] if tuning else b"",
+        trial=job.trial,
     )
 
 
@@ -103,9 +100,9 @@ class FitResult:
         curve: The fitted estimator's learning curve as JSON values, if it has one.
         supervised_seconds: The timed part as the supervisor saw it, known even after a crash.
         validation: An inner fit's predictions for its validation rows.
-        value: What a `FunctionCall` returned.
+        value: What a `FunctionCall` returned, or a trial's `Trial`.
         parameters: What a search chose, as JSON.
-        ensemble: Beside a search's best trial, the result of its ensemble.
+        tune_curve: A search's time and test score after each trial, as JSON.
     """
 
     status: str = "ok"
@@ -128,7 +125,7 @@ class FitResult:
     value: Any = None
     finished_trials: int = 0
     parameters: str = ""
-    ensemble: FitResult | None = None
+    tune_curve: str = ""
 
     @property
     def seconds(self) -> float:

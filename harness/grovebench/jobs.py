@@ -1,5 +1,6 @@
 """A job is one model on one split of one task on one device."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,11 +25,11 @@ class JobSettings:
     folds: int | None
 
     def metric_for(self, model: ModelConfig, problem: str) -> str:
-        """A model that says it ignores the metric is not told of it, so the claim always holds."""
+        """A model with `ignores_metric` gets the default, so `--metric` cannot affect it."""
         return (self.metrics if model.uses_metric else DEFAULT_METRICS)[problem]
 
     def variant(self, model: ModelConfig, problem: str) -> str:
-        """A hash of all that a model's results must share to stand in one row of a board."""
+        """A hash of the model, the seed, the threads, the time limit and the metric."""
         metric = self.metric_for(model, problem)
         return digest(model.hash, self.seed, self.threads, self.time_limit, metric)
 
@@ -69,7 +70,13 @@ class TaskSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """`first_label` is the label under which the run folder first stored this model."""
+    """One model on one split and device, with one seed.
+
+    Attributes:
+        first_label: The label under which the folder first stored the model. It stays in the
+            job's id, so that a new label runs nothing again.
+        trial: For one trial of a tuned model's search, its number. Trial 0 is the defaults.
+    """
 
     task: TaskSummary
     model: ModelConfig
@@ -84,12 +91,37 @@ class Job:
     n_train: int
     n_test: int
     seed: int
+    trial: int | None = None
 
     @cached_property
     def id(self) -> str:
-        """A job runs unless the folder has a result with this id."""
+        """What the folder stores this job's result under."""
         place = self.task.identity, self.split_index
         return digest(*place, self.first_label, self.variant, self.device)
+
+    @property
+    def search_id(self) -> str:
+        """What the folder stores a tuned model's trials under, however many are asked for."""
+        assert self.model.tuning is not None
+        variant = self.settings.variant(self.model.tuning.untuned, self.task.problem)
+        place = self.task.identity, self.split_index
+        return digest(*place, self.model.tuning.trials_hash, variant, self.device)
+
+    @property
+    def untuned_model(self) -> ModelConfig:
+        return self.model.tuning.untuned if self.model.tuning else self.model
+
+    @property
+    def size(self) -> float:
+        """A guess at the work of one fit. Of the powers tried, these best fit `results/`."""
+        return (2000 + self.n_train) * math.cbrt(max(1, self.task.cost_per_row))
+
+    @property
+    def n_fits(self) -> int:
+        """A trial's five inner fits make about four whole ones. A tuned model only selects."""
+        if self.model.tuning is None:
+            return 1
+        return 0 if self.trial is None else 4
 
     @property
     def why_unsupported(self) -> str | None:

@@ -4,9 +4,10 @@ import logging
 import re
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from grovebench.budget import Budget, OutOfTime, interrupt_after
 from grovebench.config import RunConfig
 from grovebench.contracts.errors import InputError, require_among
 from grovebench.contracts.executor import LOCAL_EXECUTOR, Executor
@@ -16,12 +17,12 @@ from grovebench.data.catalog import Catalog, TaskUnavailableError
 from grovebench.data.suite import DEFAULT_SUITE, Suite, find_suite
 from grovebench.execution import machine
 from grovebench.jobs import Job, JobSettings, TaskSummary, make_jobs
-from grovebench.models.config import ModelConfig, resolve_models, with_tuned_rows
+from grovebench.models.config import ModelConfig, resolve_models, with_tuned_models
 from grovebench.progress import track_tasks
 from grovebench.registry import Registry
-from grovebench.schema import size_in_bytes
+from grovebench.schema import duration_in_seconds, size_in_bytes
 from grovebench.scoring import FAILURES, check_metric_applies, choose_metrics
-from grovebench.store.folder import check_usable_for_run
+from grovebench.store.folder import check_usable_for_run, open_if_stored
 from grovebench.store.rescoring import registered_metrics
 
 log = logging.getLogger("grovebench")
@@ -36,6 +37,7 @@ class Plan:
         executor: None if the jobs run on this machine.
         gpus: The names of this machine's GPUs by id, if any job needs one.
         missing: For each task that could not be loaded, the cause, by reference.
+        not_reached: The tasks that the budget left no time to load.
         not_downloaded: The tasks that a dry run did not load.
     """
 
@@ -47,25 +49,34 @@ class Plan:
     metric: str | None
     settings: JobSettings
     workers: int
+    budget: Budget
     executor: Executor | None
     gpus: Mapping[str, str]
     tasks: list[TaskSummary] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     missing: dict[str, str] = field(default_factory=dict)
+    not_reached: list[str] = field(default_factory=list)
     not_downloaded: list[Listing] = field(default_factory=list)
 
+    def needs_running(self, stored: tuple[str, int] | None) -> bool:
+        """`stored` has the status and the memory limit of the job's result, if there is one."""
+        if self.config.force or stored is None:
+            return True
+        status, memory_limit = stored
+        if status == "memory" and self.settings.memory_limit > memory_limit:
+            return True
+        return self.config.retry_failed and status in FAILURES
+
     def jobs_to_run(self, statuses: Mapping[str, tuple[str, int]]) -> list[Job]:
-        """`statuses` gives each stored job's status, and the memory limit that it ran under."""
+        return [job for job in self.jobs if self.needs_running(statuses.get(job.id))]
 
-        def is_due(job: Job) -> bool:
-            if self.config.force or job.id not in statuses:
-                return True
-            status, memory_limit = statuses[job.id]
-            if status == "memory" and self.settings.memory_limit > memory_limit:
-                return True
-            return self.config.retry_failed and status in FAILURES
+    @property
+    def untuned_models(self) -> list[ModelConfig]:
+        return [model for model in self.models if model.tuning is None]
 
-        return list(filter(is_due, self.jobs))
+    @property
+    def seeds(self) -> range:
+        return range(self.config.seed, self.config.seed + self.config.seeds)
 
 
 def make_plan(
@@ -91,9 +102,9 @@ def make_plan(
     metrics = choose_metrics(metric, registered_metrics(registry))
     settings = _job_settings(config, catalog.suite, metrics, workers)
     wanted_models = config.models or catalog.suite.models or find_suite(DEFAULT_SUITE).models
-    defaults = models = resolve_models(wanted_models, registry)
+    models = resolve_models(wanted_models, registry)
     if config.tune is not None:
-        models = with_tuned_rows(defaults, config.tune, metrics, registry)
+        models = with_tuned_models(models, config.tune, metrics, registry)
     plan = Plan(
         config=config,
         registry=registry,
@@ -103,6 +114,9 @@ def make_plan(
         metric=metric,
         settings=settings,
         workers=workers,
+        budget=Budget(
+            duration_in_seconds(config.budget) if config.budget else None, config.started
+        ),
         executor=executor,
         gpus=machine.find_gpus() if "cuda" in settings.devices and not executor else {},
     )
@@ -113,22 +127,51 @@ def make_plan(
             f"{catalog.suite.name} has {len(selected)} tasks; choose one with --task, "
             f"such as {catalog.names[selected[0]]}"
         )
-    with closing(track_tasks(selected, config.progress)) as references:
-        for position, reference in enumerate(references):
-            jobs = _add_task(plan, reference, download)
-            # Splits go to shards round-robin. The offset does not depend on other tasks' splits,
-            # because one shard may fail to load a task that the others load.
-            offset = position * len({job.split_index for job in jobs})
-            plan.jobs += [job for job in jobs if (offset + job.split_index) % n_shards == shard - 1]
-    if not plan.not_downloaded:
+    _add_tasks(plan, selected, (shard, n_shards), download)
+    if not (plan.not_downloaded or plan.not_reached):
         problems = {task.problem for task in plan.tasks}
         check_metric_applies(metric, metrics, problems)
-        for model in defaults:
+        for model in plan.untuned_models:
             model.check_parameters(problems)
     return plan
 
 
-def _add_task(plan: Plan, reference: str, download: bool) -> list[Job]:
+def _add_tasks(plan: Plan, selected: list[str], shard: tuple[int, int], download: bool) -> None:
+    positions = {reference: at for at, reference in enumerate(selected)}
+    (number, n_shards), order = shard, _loading_order(plan, selected)
+    with closing(track_tasks(order, plan.config.progress)) as references:
+        for reference in references:
+            seconds = plan.budget.seconds_to_load(
+                is_last=reference == order[-1], has_tasks=bool(plan.tasks)
+            )
+            try:
+                with interrupt_after(seconds):
+                    jobs = _load_task(plan, reference, download)
+            except OutOfTime:
+                plan.not_reached.append(reference)
+                continue
+            plan.tasks += [job.task for job in jobs[:1]]
+            # Splits go to shards round-robin. The offset does not depend on other tasks' splits,
+            # because one shard may fail to load a task that the others load.
+            offset = positions[reference] * len({job.split_index for job in jobs}) - (number - 1)
+            plan.jobs += [job for job in jobs if (offset + job.split_index) % n_shards == 0]
+    if plan.not_reached:
+        log.warning(
+            "the budget left no time to load %d of %d tasks; grovebench fetch downloads them ahead",
+            *(len(plan.not_reached), len(selected)),
+        )
+
+
+def _loading_order(plan: Plan, selected: list[str]) -> list[str]:
+    """Under a budget, the tasks with the fewest results go first, so that a rerun gets further."""
+    if plan.budget.seconds is None:
+        return selected
+    with open_if_stored(plan.folder) as database:
+        n_results = database.planned_tasks() if database else {}
+    return sorted(selected, key=lambda reference: n_results.get(reference, -1))
+
+
+def _load_task(plan: Plan, reference: str, download: bool) -> list[Job]:
     """Load the task to learn its hashes and splits, and return its jobs."""
     catalog, name = plan.catalog, plan.catalog.names[reference]
     try:
@@ -146,8 +189,8 @@ def _add_task(plan: Plan, reference: str, download: bool) -> list[Job]:
         twin_name = catalog.names[twin.reference]
         log.warning("the tasks %s and %s hold the same data, which counts twice", twin_name, name)
     task = TaskSummary.of(table, catalog.listings[reference].name)
-    plan.tasks.append(task)
-    return list(make_jobs(task, table, plan.models, plan.settings))
+    by_seed = (replace(plan.settings, seed=seed) for seed in plan.seeds)
+    return [job for settings in by_seed for job in make_jobs(task, table, plan.models, settings)]
 
 
 def _parse_shard(text: str | None) -> tuple[int, int]:

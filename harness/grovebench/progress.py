@@ -1,6 +1,5 @@
 """Progress on standard error: a bar on a terminal, and a line now and then in a log."""
 
-import math
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -45,22 +44,24 @@ def track_tasks(references: Sequence[str], shown: bool) -> Generator[str, None, 
 
 
 class JobProgress:
+    """The time left goes by the jobs' sizes, which differ a hundredfold, not by their count."""
+
     def __init__(self, jobs: Sequence[Job], bar: Progress, log_lines: bool) -> None:
         self._bar = bar
         self._log_lines = log_lines
         self._total = len(jobs)
         self._done = self._failed = 0
         self._work_done = 0.0
-        self._work = sum(map(_work, jobs))
+        self._work = sum(job.size * job.n_fits for job in jobs)
         self._start = self._last_line = time.monotonic()
         bar.update(bar.task_ids[0], description="0 failed")
 
     def advance(self, job: Job, failed: bool) -> None:
         self._done += 1
         self._failed += failed
-        self._work_done += _work(job)
+        self._work_done += job.size * job.n_fits
         now = time.monotonic()
-        left = (now - self._start) * max(0, self._work - self._work_done) / self._work_done
+        left = (now - self._start) * max(0, self._work - self._work_done) / (self._work_done or 1)
         state = f"{self._failed} failed, {timedelta(seconds=round(left))} left"
         self._bar.update(self._bar.task_ids[0], completed=self._done, description=state)
         if self._log_lines and now - self._last_line >= _LOG_EVERY_SECONDS:
@@ -72,12 +73,3 @@ class JobProgress:
 def track_jobs(jobs: Sequence[Job], shown: bool) -> Iterator[JobProgress]:
     with _bar("jobs", len(jobs), shown) as bar:
         yield JobProgress(jobs, bar, log_lines=shown and bar.disable)
-
-
-def _work(job: Job) -> float:
-    """A guess at a job's cost. Tasks differ a hundredfold, so counting jobs would mislead."""
-    tuning = job.model.tuning
-    # A trial fits four times the rows, and two jobs share a search.
-    fits = 2 * tuning.n_trials if tuning else 1
-    # Wide tasks go first. Of the powers tried, the cube root best fits the times in results/.
-    return (2000 + job.n_train) * math.cbrt(max(1, job.task.cost_per_row)) * fits

@@ -42,7 +42,7 @@ class PluginInfo:
         return next((each.version for each in _installed(self.distribution)), "")
 
     def install_command(self, item: str, requires: Iterable[str]) -> str | None:
-        """None if nothing is missing. An extra of the item's name is preferred for its bounds."""
+        """None if nothing is missing. It prefers `package[item]`, which sets version limits."""
         if not (missing := [name for name in requires if not _installed(name)]):
             return None
         for distribution in _installed(self.distribution):

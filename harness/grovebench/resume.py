@@ -3,7 +3,6 @@
 import logging
 import platform
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -36,18 +35,21 @@ def reuse_first_labels(plan: Plan, database: Database) -> dict[str, str]:
     history = database.label_history()
     for model in plan.models:
         if model.tuning:
-            default = first_labels[model.tuning.default.label]
-            first_labels[model.label] = default + model.tuning.suffix
+            untuned = first_labels[model.tuning.untuned.label]
+            first_labels[model.label] = untuned + model.tuning.suffix
             continue
         same_code = [other.label for other in plan.models if other.hash == model.hash]
-        variants = {None, *(plan.settings.variant(model, problem) for problem in PROBLEMS)}
+        variants = {
+            replace(plan.settings, seed=seed).variant(model, problem)
+            for seed in plan.seeds
+            for problem in PROBLEMS
+        }
         rows = [row for row in history if row.model_hash == model.hash]
         own = [row.first_label for row in rows if row.shown_label == model.label]
-        taken = {first_labels.get(label) for label in same_code} | {
-            row.first_label
-            for row in rows
-            if row.shown_label in same_code or row.variant not in variants
-        }
+        shown = {row.first_label for row in rows if row.shown_label is not None}
+        other_settings = shown - {row.first_label for row in rows if row.variant in variants}
+        in_use = {row.first_label for row in rows if row.shown_label in same_code}
+        taken = {*map(first_labels.get, same_code), *in_use, *other_settings}
         rows.sort(key=lambda row: (row.variant is None, row.first_label != model.label))
         free = [row.first_label for row in rows if row.first_label not in taken]
         unused = model.label
@@ -62,15 +64,19 @@ def reuse_first_labels(plan: Plan, database: Database) -> dict[str, str]:
 
 def warn_of_hidden_results(plan: Plan, database: Database) -> None:
     """Warn of results that a changed model takes off the board and this command does not renew."""
-    variants = _variants(plan)
-    renewed = {(j.model.label, j.task.reference, j.repeat, j.fold, j.device) for j in plan.jobs}
+    variants = _variants(plan, database)
+    renewed = {
+        (job.model.label, job.task.reference, job.repeat, job.fold, job.device, job.seed)
+        for job in plan.jobs
+    }
     hidden = Counter(
         label
         for label, problem, variant, *place in database.shown_jobs()
-        if variants.get((label, problem), variant) != variant and (label, *place) not in renewed
+        if variant not in variants.get((label, problem), [variant])
+        and (label, *place) not in renewed
     )
     labels = {model.label for model in plan.models}
-    for model in plan.models:
+    for model in plan.untuned_models:
         for tuned_label in {model.label + suffix for suffix in TUNED_SUFFIXES} - labels:
             hidden[tuned_label] += database.count_searches_of_other_code(tuned_label, model.hash)
     for label, count in sorted((+hidden).items()):
@@ -82,9 +88,7 @@ def warn_of_hidden_results(plan: Plan, database: Database) -> None:
         )
 
 
-def record_plan(
-    plan: Plan, database: Database, first_labels: Mapping[str, str], *, record_command: bool
-) -> None:
+def record_plan(plan: Plan, database: Database, *, record_command: bool) -> None:
     metadata = database.metadata()
     stale = stale_metrics(metadata.metrics, plan.registry)
     database.update_scores(rescore(database, database.scored_jobs(), stale))
@@ -97,14 +101,14 @@ def record_plan(
     if plan.catalog.suite.name not in metadata.suites:
         metadata.suites.append(plan.catalog.suite.name)
     for model in plan.models:
-        if model.user_sources and not model.tuning:
+        if model.user_sources:
             metadata.source_files[model.hash] = [
                 SourceFile(path.name, digest(str(path)), text_hash(text))
                 for path, text in model.user_sources.items()
             ]
 
     # Forget a missing entry that is no longer asked for, such as a suite that now lists its tasks.
-    wanted = plan.catalog.listings.keys() | database.planned_tasks()
+    wanted = plan.catalog.listings.keys() | database.planned_tasks().keys()
     tasks = {ref: task for ref, task in metadata.tasks.items() if ref in wanted or not task.missing}
     for reference, listing in plan.catalog.listings.items():
         tasks.setdefault(reference, TaskMetadata(name=listing.name))
@@ -113,13 +117,16 @@ def record_plan(
     for task in plan.tasks:
         tasks[task.reference] = TaskMetadata(name=task.name, origin=task.origin)
     metadata.tasks = tasks
-    models = [(model, first_labels[model.label]) for model in plan.models]
-    database.adopt_plan(metadata, plan.tasks, models, _variants(plan), plan.jobs)
+    database.adopt_plan(
+        metadata, plan.tasks, plan.untuned_models, _variants(plan, database), plan.jobs
+    )
 
 
-def _variants(plan: Plan) -> dict[tuple[str, str], str]:
+def _variants(plan: Plan, database: Database) -> dict[tuple[str, str], set[str]]:
+    """The variants that stay shown, by label and problem. One seed does not hide another."""
+    by_seed = [replace(plan.settings, seed=seed) for seed in {*plan.seeds, *database.run_seeds()}]
     return {
-        (model.label, problem): plan.settings.variant(model, problem)
+        (model.label, problem): {settings.variant(model, problem) for settings in by_seed}
         for model in plan.models
         for problem in PROBLEMS
     }
@@ -141,4 +148,5 @@ def _describe_command(plan: Plan) -> Command:
         cpu=describe_machine(),
         gpus=list(plan.gpus.values()),
         packages=packages,
+        budget=plan.budget.seconds,
     )

@@ -12,6 +12,7 @@ import pandas as pd
 
 from grovebench.contracts.errors import InputError
 from grovebench.data.suite import find_suite
+from grovebench.ensemble import ENSEMBLE, add_ensemble
 from grovebench.ranking.leaderboard import Leaderboard, build_leaderboard
 from grovebench.registry import Registry
 from grovebench.reporting.document import notes_on
@@ -30,10 +31,12 @@ def open_folders(
     models: Sequence[str] = (),
     tasks: Sequence[str] = (),
     against: str | None = None,
+    *,
+    ensemble: bool = False,
 ) -> tuple[RunRecord, Leaderboard]:
     """The folders' results as one record, ranked by `metric` or else by the first run's own."""
     record = merge_records({folder: read_record(folder, registry) for folder in folders})
-    if against is not None:
+    if against is not None and not (ensemble and against == ENSEMBLE):
         if against not in (names := record.results["model"].unique()):
             raise InputError.unknown("model", against, list(names))
         models = models and [*models, against]
@@ -47,6 +50,8 @@ def open_folders(
         if chosen[problem] not in known:
             raise InputError(f"these results have no column {chosen[problem]!r} to rank by")
     dev_tasks = [entry.ref for entry in find_suite("dev").tasks]
+    if ensemble:
+        record = add_ensemble(record, chosen, registry)
     return record, build_leaderboard(
         record.results, chosen, known, against=against, dev_tasks=dev_tasks
     )
@@ -81,7 +86,9 @@ class Run:
         """One row per test row of each finished job, with a `p(LABEL)` column for each class."""
         results = self._record.results
         parts = []
-        for name, jobs in results[results["status"] == "ok"].groupby("folder", sort=False):
+        # `ensemble of all` is computed for a report, and so has no stored job.
+        stored = results[(results["status"] == "ok") & (results["model"] != ENSEMBLE)]
+        for name, jobs in stored.groupby("folder", sort=False):
             if not has_database(self._folders[name]):
                 raise InputError(f"{name} has no predictions: it holds only the derived files")
             with closing(Database(self._folders[name])) as database:

@@ -2,12 +2,13 @@
 
 import logging
 import time
-from collections import Counter
+from collections import Counter, deque
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
+from grovebench.budget import OutOfTime, interrupt_after
 from grovebench.cluster.executor import open_cluster
 from grovebench.contracts.errors import InputError
 from grovebench.contracts.model import DEVICES
@@ -15,9 +16,8 @@ from grovebench.data.catalog import TaskUnavailableError
 from grovebench.data.table import Table
 from grovebench.execution.local import open_local
 from grovebench.execution.machine import describe_machine
-from grovebench.fit_request import FitRequest, FitResult, make_request
+from grovebench.fit_request import FitRequest, FitResult, FunctionCall, make_request
 from grovebench.jobs import Job, TaskSummary
-from grovebench.models.identity import TUNED_SUFFIXES
 from grovebench.plan import Plan
 from grovebench.progress import JobProgress, say, track_jobs
 from grovebench.ranking.leaderboard import Leaderboard
@@ -25,10 +25,11 @@ from grovebench.reporting.blocks import counted
 from grovebench.reporting.files import write_derived_files
 from grovebench.resume import record_plan, reuse_first_labels, warn_of_hidden_results
 from grovebench.run_results import open_folders
-from grovebench.scheduler import JobGroup, LongestFirst
+from grovebench.scheduler import CheapestSplitsFirst, LongestFirst, RuntimeEstimates, Scheduler
 from grovebench.scoring import FAILURES, predictions_of, score
+from grovebench.searches import Searches
 from grovebench.store.database import Database, Result
-from grovebench.store.folder import FAILURE_LOG, open_for_run
+from grovebench.store.folder import open_for_run
 from grovebench.store.record import RunRecord
 
 log = logging.getLogger("grovebench")
@@ -43,7 +44,7 @@ class JobExecutor(Protocol):
     def slots(self, backlog: int) -> int:
         """How many jobs may be in flight now. `backlog` is how many are waiting."""
 
-    def submit(self, request: FitRequest, table: Table) -> Future[FitResult | None]:
+    def submit(self, request: FitRequest | FunctionCall, table: Table) -> Future[FitResult | None]:
         """The future gives None if the worker turned out to be unusable."""
 
 
@@ -60,16 +61,16 @@ class RunSummary:
 def run_plan(plan: Plan) -> RunSummary:
     """Run the jobs that the folder lacks, and write the report even if the run is interrupted."""
     with open_for_run(plan.folder) as database:
-        first_labels = reuse_first_labels(plan, database)
+        database.relabel(plan.untuned_models, reuse_first_labels(plan, database))
         due = plan.jobs_to_run(database.statuses())
         warn_of_hidden_results(plan, database)
         # A shard with no jobs is recorded too, or a report would call it missing.
-        record_plan(plan, database, first_labels, record_command=bool(due) or not plan.jobs)
+        record_plan(plan, database, record_command=bool(due) or not plan.jobs)
         if plan.config.progress:
             n_done = len(plan.jobs) - len(due)
             say(f"{counted(len(due), 'job')} to run, {n_done:,} already done, in {plan.folder}")
         try:
-            _run_jobs(plan, database, due)
+            not_reloaded = _run_jobs(plan, database, due)
         except BaseException:
             with suppress(InputError):  # a full disk fails this too, and is already reported
                 _write_report(plan)
@@ -77,7 +78,6 @@ def run_plan(plan: Plan) -> RunSummary:
         record, leaderboard = _write_report(plan)
         statuses = {job: status for job, (status, _) in database.statuses().items()}
     failed = [job for job in plan.jobs if statuses.get(job.id) in FAILURES]
-    not_reloaded = {job.task.reference for job in plan.jobs if job.id not in statuses}
     return RunSummary(record, leaderboard, failed, len(plan.missing) + len(not_reloaded))
 
 
@@ -87,21 +87,31 @@ def _write_report(plan: Plan) -> tuple[RunRecord, Leaderboard]:
     return record, leaderboard
 
 
-def _run_jobs(plan: Plan, database: Database, jobs: list[Job]) -> None:
+def _run_jobs(plan: Plan, database: Database, due: list[Job]) -> set[str]:
+    """Returns the references of the tasks that could not be loaded a second time."""
     machine = describe_machine()
     database.add(
         Result(job, FitResult(status="unsupported", error=why, machine=machine))
-        for job in jobs
+        for job in due
         if (why := job.why_unsupported)
     )
-    supported = [job for job in jobs if not job.why_unsupported]
-    with track_jobs(supported, plan.config.progress) as progress:
+    searches = Searches(plan, database, [job for job in due if not job.why_unsupported])
+    if plan.config.progress and searches.n_trials:
+        n_stored = searches.n_trials - searches.n_trials_due
+        say(f"{counted(searches.n_trials_due, 'trial')} to run, {n_stored:,} already done")
+    estimates = RuntimeEstimates(plan.jobs, database.mean_seconds())
+    scheduler_type = LongestFirst if plan.budget.seconds is None else CheapestSplitsFirst
+    devices = [device for device in DEVICES if any(job.device == device for job in searches.jobs)]
+    with track_jobs(searches.jobs, plan.config.progress) as progress:
+        loop = _Loop(plan, database, searches, estimates, progress)
         # One device runs after the other, so that a GPU job's host threads have their cores.
-        for device in DEVICES:
-            if on_device := [job for job in supported if job.device == device]:
-                scheduler = LongestFirst(on_device, database.seconds_per_row())
-                with _open_executor(plan, device) as executor:
-                    _Loop(plan, scheduler, executor, database, progress).run()
+        for n_done, device in enumerate(devices):
+            jobs = [job for job in searches.jobs if job.device == device]
+            seconds = plan.budget.seconds_for_jobs(len(plan.jobs)) / (len(devices) - n_done)
+            deadline = time.monotonic() + seconds
+            with _open_executor(plan, device) as executor:
+                loop.run(scheduler_type(searches.startable(jobs), estimates), executor, deadline)
+    return loop.unavailable_tasks
 
 
 def _open_executor(plan: Plan, device: str) -> AbstractContextManager[JobExecutor]:
@@ -109,106 +119,123 @@ def _open_executor(plan: Plan, device: str) -> AbstractContextManager[JobExecuto
 
 
 class _Loop:
-    """Nothing is queued ahead, so the harness loads, scores and stores only while a slot is idle.
+    """A job is submitted only when a slot is free.
 
-    That keeps it from taking a core away from a job that is being timed.
+    So the harness loads, scores and stores only while a worker is idle, and takes no core from a
+    job that is being timed.
     """
 
     def __init__(
         self,
         plan: Plan,
-        scheduler: LongestFirst,
-        executor: JobExecutor,
         database: Database,
+        searches: Searches,
+        estimates: RuntimeEstimates,
         progress: JobProgress,
     ) -> None:
         self._plan = plan
-        self._scheduler = scheduler
-        self._executor = executor
         self._database = database
+        self._searches = searches
+        self._estimates = estimates
         self._progress = progress
-        self._running: dict[Future[FitResult | None], tuple[JobGroup, Table]] = {}
-        self._lost_workers: Counter[str] = Counter()
-        self._unavailable_tasks: set[str] = set()
-        self._warned_of_trials: set[str] = set()
+        self._running: dict[Future[FitResult | None], tuple[Job, Table]] = {}
+        # Retries, and tuned models whose trials have finished, go before the scheduler's jobs.
+        self._next_up: deque[tuple[Job, Table]] = deque()
+        self._lost_workers: Counter[tuple[str, int | None]] = Counter()
         self._latest_machine = describe_machine()
+        self.unavailable_tasks: set[str] = set()
 
-    def run(self) -> None:
-        scheduler, running = self._scheduler, self._running
+    def run(self, scheduler: Scheduler, executor: JobExecutor, deadline: float) -> None:
+        running, next_up = self._running, self._next_up
         try:
-            while scheduler.n_waiting or running:
-                slots = self._executor.slots(scheduler.n_waiting)
+            while (scheduler.n_waiting or next_up or running) and time.monotonic() < deadline:
+                slots = executor.slots(scheduler.n_waiting + len(next_up))
+                while next_up and len(running) < slots:
+                    self._submit(executor, *next_up.popleft())
                 while scheduler.n_waiting and len(running) < slots:
-                    self._submit(scheduler.take_next())
+                    job = scheduler.take_next(deadline - time.monotonic(), slots)
+                    if (table := self._reload(job.task, deadline)) is not None:
+                        self._submit(executor, job, table)
+                    del table  # or two tables would be held while the next one loads
                 if not running:
                     time.sleep(_POLL_SECONDS)
                 for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
                     self._finish(future)
+        except OutOfTime:
+            pass
         except (KeyboardInterrupt, ConnectionError):
-            # The executor is still open, so no job looks like a crash for having been cancelled.
-            for future in [each for each in running if each.done() and not each.exception()]:
-                self._finish(future)
+            self._keep_finished_jobs()
             raise
+        self._keep_finished_jobs()
 
-    def _submit(self, group: JobGroup) -> None:
-        if (table := self._reload(group[0].task)) is not None:
-            future = self._executor.submit(make_request(group[0], table), table)
-            self._running[future] = group, table
-
-    def _reload(self, task: TaskSummary) -> Table | None:
+    def _reload(self, task: TaskSummary, deadline: float) -> Table | None:
         """Load the task's table again, and check that it has the hashes that were planned."""
-        if task.reference in self._unavailable_tasks:
+        if task.reference in self.unavailable_tasks:
             return None
         try:
-            table = self._plan.catalog.load(task.reference)
+            with interrupt_after(deadline - time.monotonic()):
+                table = self._plan.catalog.load(task.reference)
             if table.identity != task.identity:
                 raise TaskUnavailableError("its source gave other data or splits the second time")
         except TaskUnavailableError as error:
             log.warning("the task %s did not run: %s", task.name, error)
-            self._unavailable_tasks.add(task.reference)
+            self.unavailable_tasks.add(task.reference)
             return None
         return table
 
+    def _submit(self, executor: JobExecutor, job: Job, table: Table) -> None:
+        request = (
+            self._searches.request(job, table) if job.model.tuning else make_request(job, table)
+        )
+        if isinstance(request, FitResult):  # a search can answer without a worker
+            future: Future[FitResult | None] = Future()
+            future.set_result(replace(request, machine=self._latest_machine))
+        else:
+            future = executor.submit(request, table)
+        self._running[future] = job, table
+
     def _finish(self, future: Future[FitResult | None]) -> None:
-        group, table = self._running[future]
+        job, table = self._running[future]
         try:
             fit_result = future.result()
-        except ProcessLookupError as worker:
-            log.warning("the worker %s was lost in the middle of a job", worker)
-            fit_result = self._count_lost_worker(group[0])
+        except ProcessLookupError as error:
+            log.warning("the worker %s was lost in the middle of a job", error)
+            fit_result = self._count_lost_worker(job)
         if fit_result is None:
-            self._scheduler.put_back(group)
+            self._next_up.append((job, table))
         else:
-            self._store(group, table, fit_result)
+            self._store(job, table, fit_result)
         del self._running[future]
 
     def _count_lost_worker(self, job: Job) -> FitResult | None:
-        """None while the job may start again."""
-        self._lost_workers[job.id] += 1
-        if self._lost_workers[job.id] < _MOST_LOST_WORKERS:
+        """Returns None while the job may start again."""
+        self._lost_workers[job.id, job.trial] += 1
+        if self._lost_workers[job.id, job.trial] < _MOST_LOST_WORKERS:
             return None
         error = f"{_MOST_LOST_WORKERS} of the cluster's workers were lost while they ran it"
         return FitResult(status="crashed", error=error, machine=self._latest_machine)
 
-    def _store(self, group: JobGroup, table: Table, fit_result: FitResult) -> None:
-        results = []
-        for job in group:
-            is_ensemble = job.model.tuning and job.model.tuning.suffix == TUNED_SUFFIXES[1]
-            own = fit_result.ensemble if is_ensemble and fit_result.ensemble else fit_result
-            predictions = predictions_of(own, table, job.split_index, job.seed)
-            scores = score(predictions, table.problem, self._plan.registry.metrics.values())
-            results.append(Result(job, own, predictions, scores))
-        self._database.add(results)
+    def _store(self, job: Job, table: Table, fit_result: FitResult) -> None:
+        if job.trial is not None:
+            if tuned_job := self._searches.store_trial(job, table, fit_result):
+                self._next_up.append((tuned_job, table))
+        elif job.model.tuning:
+            results = self._searches.tuned_results(job, table, fit_result)
+            self._database.add([self._score(each, table, result) for each, result in results])
+        else:
+            self._database.add([self._score(job, table, fit_result)])
         self._latest_machine = fit_result.machine
-        for job in group:
-            self._scheduler.record_time(job, fit_result.seconds or fit_result.supervised_seconds)
-            self._progress.advance(job, failed=fit_result.status != "ok")
-        if fit_result.finished_trials and fit_result.details:
-            self._warn_of_failed_trials(group[0], fit_result.details.splitlines()[0])
+        self._estimates.record(job, fit_result.seconds or fit_result.supervised_seconds)
+        self._progress.advance(job, failed=fit_result.status in FAILURES)
 
-    def _warn_of_failed_trials(self, job: Job, cause: str) -> None:
-        if job.model.text not in self._warned_of_trials:
-            self._warned_of_trials.add(job.model.text)
-            log.warning(
-                "%s on %s: %s. %s has all", job.model.label, job.task.name, cause, FAILURE_LOG
-            )
+    def _score(self, job: Job, table: Table, fit_result: FitResult) -> Result:
+        predictions = predictions_of(fit_result, table, job.split_index, job.seed)
+        scores = score(predictions, table.problem, self._plan.registry.metrics.values())
+        return Result(job, fit_result, predictions, scores)
+
+    def _keep_finished_jobs(self) -> None:
+        """Store the jobs that have finished. The others are killed, and count as not run."""
+        for future in [each for each in self._running if each.done() and not each.exception()]:
+            self._finish(future)
+        self._running.clear()
+        self._next_up.clear()

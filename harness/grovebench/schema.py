@@ -12,6 +12,7 @@ from grovebench.contracts.errors import InputError
 
 MIB = 2**20
 _SIZE = r"(?i)^(?=[0.]*[1-9])(\d+(?:\.\d+)?) *([KMGT])(?:I?B)?$"
+_DURATION = r"(?i)^(?=[0.]*[1-9])(\d{1,9}(?:\.\d+)?) *([smh])$"
 
 Text = Annotated[str, Meta(description="text in quotes")]
 Count = Annotated[int, Meta(ge=1, description="a whole number of at least 1")]
@@ -20,11 +21,15 @@ Seconds = Annotated[
     float, Meta(gt=0, le=sys.float_info.max, description="a positive number of seconds")
 ]
 Size = Annotated[str, Meta(pattern=_SIZE, description="a size with a unit, such as 500M or 4G")]
+Duration = Annotated[
+    Annotated[str, Meta(pattern=_DURATION)] | Seconds,
+    Meta(description="a time with a unit, such as 90s, 10m or 2h"),
+]
 
 
 def description_of(value_type: Any) -> str | None:
     """What an error message says that a value of this type must be."""
-    for part in get_args(value_type):
+    for part in reversed(get_args(value_type)):  # the outermost annotation comes last
         if description := part.description if isinstance(part, Meta) else description_of(part):
             return description
     return None
@@ -50,3 +55,10 @@ def validate_table(table: Mapping[str, Any], types: Mapping[str, Any]) -> dict[s
 def size_in_bytes(size: Size) -> int:
     [(number, unit)] = re.findall(_SIZE, size)
     return int(float(number) * 1024.0 ** ("KMGT".index(unit.upper()) + 1))
+
+
+def duration_in_seconds(duration: Duration) -> float:
+    if not isinstance(duration, str):
+        return duration
+    [(number, unit)] = re.findall(_DURATION, duration)
+    return float(number) * {"s": 1, "m": 60, "h": 3600}[unit.lower()]

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -92,14 +92,23 @@ def predictions_of(result: FitResult, table: Table, split_index: int, seed: int)
         predicted = np.full(len(split.test), constant)
         return Predictions(split.test, target[split.test], predicted, shares, classes, True)
     order = np.argsort(split.shuffled_test(seed), kind="stable")
+    template = Predictions(split.test, target[split.test], split.test, None, classes)
+    return in_table_order(result, order, target[split.train], template)
+
+
+def in_table_order(
+    result: FitResult, order: NDArray[Any], train_target: NDArray[Any], template: Predictions
+) -> Predictions:
+    """`order` undoes the shuffle, and `template` gives the rows, their labels and the classes."""
+    assert result.predicted is not None
     predicted, probabilities = result.predicted[order], None
-    if counts is not None:
-        in_training = np.flatnonzero(counts)
+    if template.classes:
+        in_training = np.flatnonzero(np.bincount(train_target))
         predicted = in_training[predicted]
         if result.probabilities is not None:
-            probabilities = np.zeros((len(order), len(classes)))
+            probabilities = np.zeros((len(order), len(template.classes)))
             probabilities[:, in_training] = result.probabilities[order]
-    return Predictions(split.test, target[split.test], predicted, probabilities, classes)
+    return replace(template, predicted=predicted, probabilities=probabilities)
 
 
 def score(predictions: Predictions, problem: str, metrics: Iterable[Metric]) -> dict[str, float]:

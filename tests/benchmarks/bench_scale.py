@@ -77,11 +77,14 @@ def seconds_and_peak_mib(*words):
 
 
 @on_linux
-def test_100_000_jobs_against_10_000(benchmark, hold_to):
-    """Ten models on ten folds of 1,000 or 100 tasks. A fifth is allowed for noise."""
+@pytest.mark.parametrize("kind", ["jobs", "trials"])
+def test_100_000_against_10_000(benchmark, hold_to, kind):
+    """Ten models, with ten folds or ten trials, on 1,000 or 100 tasks. A fifth is for noise."""
+    flags = ["--folds=1", "--tune=10"] if kind == "trials" else []
 
     def stages(n_tasks):
         run = ["run", f"small/{n_tasks}", *TEN_MODELS, "--plugin", SOURCES, "--executor=canned"]
+        run += flags
         commands = {
             "plan": [*run, "--dry-run"],
             "run": run,

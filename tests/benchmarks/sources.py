@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 import grovebench
-from grovebench.fit_request import FitResult
+from grovebench.fit_request import FitResult, FunctionCall
+from grovebench.store.trials import Trial
 
 
 def iris_with_many_splits():
@@ -62,6 +63,20 @@ def load_million(request):
     return grovebench.Task(features=features, target=features[0] > 0.5, problem="binary")
 
 
+def answer(request):
+    if isinstance(request, FunctionCall):  # a search's selection
+        return FitResult(value=request.function(*request.arguments))
+    seeds = [request.context.seed, int(request.model_hash, 16), request.trial or 0]
+    out_of_fold, test = (
+        np.random.default_rng(seeds).dirichlet([1] * request.context.n_classes, len(rows))
+        for rows in request.row_sets
+    )
+    times = dict.fromkeys(["preprocess_seconds", "fit_seconds", "predict_seconds"], 0.1)
+    if request.trial is None:
+        return FitResult(predicted=test.argmax(1), probabilities=test, **times)
+    return FitResult(value=Trial(number=request.trial, out_of_fold=out_of_fold, test=test, **times))
+
+
 class Canned:
     """A cluster of 16 workers that answer at once, with made-up predictions."""
 
@@ -73,12 +88,8 @@ class Canned:
 
     def submit(self, job, table_key, table_pieces):
         request = pickle.loads(pickle.dumps(job))
-        random = np.random.default_rng([request.context.seed, int(request.model_hash, 16)])
-        shares = random.dirichlet([1] * request.context.n_classes, len(request.test_rows))
-        times = dict.fromkeys(["preprocess_seconds", "fit_seconds", "predict_seconds"], 0.1)
-        result = FitResult(
-            predicted=shares.argmax(1), probabilities=shares, machine="canned", **times
-        )
+        result = answer(request)
+        result.machine = "canned"
         future = Future()
         future.set_result(pickle.loads(pickle.dumps(result)))
         return future

@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -149,12 +150,17 @@ def test_a_late_worker_holds_jobs_to_the_same_limits(dask, run_toys, notes, capl
 
 
 def test_a_worker_killed_in_mid_job_costs_a_retry(dask, run_toys, notes, caplog):
+    """Its replacement has the same address, and must not be given a job before it is ready."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = f"--worker-port={free.getsockname()[1]}"
+
     def kill_and_replace():
         wait_until(lambda: notes("hanging"))
         dask.workers["first"].kill()
-        dask.add_worker("second")
+        dask.workers["first"].wait()
+        dask.add_worker("second", port)
 
-    dask.add_worker("first")
+    dask.add_worker("first", port)
     with ThreadPoolExecutor() as threads:
         threads.submit(kill_and_replace)
         results = run_toys("easy", "hang-once", folds=2, **dask.options).results

@@ -79,6 +79,6 @@ def test_an_option_whose_name_is_taken_is_refused(cli, name, cause):
 def test_run_takes_and_documents_every_option():
     parameters = inspect.signature(grovebench.run).parameters
     assert set(parameters) == {*OPTIONS, "suite", "progress", "source_options"}
-    for function in (grovebench.run, grovebench.load, grovebench.checks):
+    for function in (grovebench.run, grovebench.load, grovebench.checks, grovebench.prune):
         names = inspect.signature(function).parameters
         assert [name for name in names if f"{name}: " not in function.__doc__] == []

@@ -96,6 +96,18 @@ def test_a_new_label_renames_every_stored_row_and_runs_nothing(cli):
     assert cli("verify", "run").code == 0
 
 
+def test_a_label_that_passes_to_another_model_loses_no_tuned_row(run_toys):
+    run_toys("easy", "oracle:label=a", tune=1)
+    shown = labels(run_toys("easy", "idle:label=a", "oracle:label=b"))
+    assert sorted(shown) == ["a", "b", "b (tuned + ensemble)", "b (tuned)"]
+
+
+def test_one_model_under_two_labels_in_two_folders_is_pointed_out(run_toys):
+    for label in "ab":
+        run_toys("easy", f"idle:label={label}", out=label)
+    assert grovebench.load("a", "b").notes == ["a and b are one model under several labels."]
+
+
 def test_another_label_with_another_seed_is_a_second_row(run_toys):
     run_toys("easy", "idle")
     assert labels(run_toys("easy", "idle:label=again", seed=1)) == ["idle", "again"]

@@ -1,7 +1,6 @@
 import json
 from pathlib import Path
 
-import cloudpickle
 import numpy as np
 import pytest
 from sklearn.model_selection import ParameterSampler
@@ -117,7 +116,7 @@ def test_only_a_changed_budget_or_model_searches_again(notes, caplog):
     assert fits_of("shifts") == (1, 1)
     assert fits_of("shifts", tune=2) == (10, 3)
     assert fits_of("shifts", tune=2) == (0, 3)
-    assert fits_of("shifts", tune=3) == (15, 3)
+    assert fits_of("shifts", tune=3) == (5, 3)
     assert fits_of("shifts") == (0, 3)
     assert fits_of("shifts:other=1,label=shifts") == (1, 1)
     assert "hides 1 job of shifts (tuned) that" in caplog.text
@@ -166,11 +165,12 @@ def test_an_ensemble_is_never_worse_than_the_best_trial_on_inner_rows(name, seed
         score = metric.score(truth, mixed if metric.needs_probabilities else mixed.argmax(axis=1))
         return score if metric.higher_is_better else -score
 
-    best, ensemble = select(cloudpickle.dumps(metric), truth, trials, 60)
+    best_so_far, ensemble = select(metric, truth, trials, 60)
+    best = best_so_far[-1]
     assert signed_score({best: 1}) == pytest.approx(max(signed_score({at: 1}) for at in range(4)))
     assert signed_score(ensemble) >= signed_score({best: 1}) - 1e-9
     assert sum(ensemble.values()) == pytest.approx(1)
-    assert select(cloudpickle.dumps(metric), truth, trials, -1) == (best, {best: 1})
+    assert select(metric, truth, trials, -1) == (best_so_far, {best: 1})
 
 
 @pytest.mark.filterwarnings("ignore:The total space")

@@ -127,7 +127,7 @@ class ModelRunner:
             try:
                 while not wait([running], _POLL_SECONDS).done:
                     if (worker := supervisor.worker) is not None:
-                        counts.append(_count_runnable_threads(worker.pid))
+                        counts.append(_count_runnable_threads(worker.guard_pid))
             except KeyboardInterrupt:
                 supervisor.interrupt()
                 raise

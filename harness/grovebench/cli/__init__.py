@@ -10,7 +10,7 @@ import typer
 
 from grovebench.cli.options import BAD_INPUT, INTERRUPTED, tell, with_run_options
 from grovebench.cli.plugins import check, list_items, new_plugin
-from grovebench.cli.results import report, show_log, verify
+from grovebench.cli.results import prune, report, show_log, verify
 from grovebench.cli.run import explain, fetch, run
 from grovebench.config import OPTIONS
 from grovebench.contracts.errors import InputError
@@ -54,6 +54,7 @@ def build_app(words: list[str]) -> typer.Typer:
     app.command()(with_run_options(fetch, ["tasks", "skip_tasks", "plugins"], registry))
     app.command("log")(show_log)
     app.command()(verify)
+    app.command()(prune)
     app.command()(check)
     app.command()(new_plugin)
     app.command()(with_run_options(explain, ["threads", "seed", "plugins"], registry))

@@ -26,7 +26,7 @@ def tell(message: str) -> None:
 def _run_flag(name: str) -> Any:
     """The annotation from which Typer makes the flag for a field of `RunConfig`."""
     option, hint = OPTIONS[name], _FIELD_TYPES[name]
-    types = [each for each in (bool, int, float) if each in (hint, *get_args(hint))]
+    types = [each for each in (bool, int, str, float) if each in (hint, *get_args(hint))]
     value_type = list[str] if option.default == () else next(iter(types), str)
     flags = option.metadata["flags"] or [flag_of(name)]
     flag = typer.Option(*flags, metavar=option.metadata["metavar"], help=option.metadata["help"])

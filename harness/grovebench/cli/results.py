@@ -1,4 +1,4 @@
-"""The commands that read stored results: `report`, `log` and `verify`."""
+"""The commands that read stored results: `report`, `log`, `prune` and `verify`."""
 
 import re
 import shlex
@@ -46,6 +46,9 @@ def report(
         str | None,
         Option(metavar="MODEL", help="Say of each other model whether it really beats this one."),
     ] = None,
+    ensemble: Annotated[
+        bool, Option("--ensemble", help="Add an ensemble of all tuned models, and their shares.")
+    ] = False,
     output_format: Annotated[
         str, Option("--format", metavar="NAME", help="table, md, csv, json, latex or a plugin's.")
     ] = "table",
@@ -71,7 +74,7 @@ def report(
     registry = Registry(plugins or ())
     reporter = registry.reporters[output_format]
     record, leaderboard = open_folders(
-        folders, registry, metric, models or (), tasks or (), against
+        folders, registry, metric, models or (), tasks or (), against, ensemble=ensemble
     )
     record.metadata.notes += [note for note in notes or () if note not in record.metadata.notes]
     if out is not None:
@@ -97,7 +100,8 @@ def show_log(
 ) -> None:
     """Print what a model printed during one job."""
     from grovebench.run_results import read_logs
-    from grovebench.store.database import FILE_NAME, Database
+    from grovebench.store.connection import FILE_NAME
+    from grovebench.store.database import Database
     from grovebench.store.folder import RESULTS, has_database, stored_record
     from grovebench.store.merge import narrow
 
@@ -156,6 +160,13 @@ def _harmless(output: str) -> str:
     """Drop colours, give each state of a progress bar a line, and spell out any other control."""
     plain = re.sub(r"\r\n?", "\n", re.sub(r"\x1b\[[\d;]*m", "", output))
     return _CONTROL_CHARACTER.sub(lambda found: f"\\x{ord(found[0]):02x}", plain)
+
+
+def prune(folder: Annotated[Path, Argument(metavar="DIR", help="A run folder.")]) -> None:
+    """Delete the stored predictions of trials, to free disk space. Every result stays."""
+    from grovebench.store.trials import drop_predictions
+
+    print(f"Freed {drop_predictions(folder) / 2**20:,.1f} MiB.")
 
 
 def verify(

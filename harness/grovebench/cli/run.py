@@ -43,6 +43,8 @@ def run(
         raise InputError("--split needs --debug; to run fewer splits, give --folds")
     if debug and config.tune is not None:
         raise InputError("--debug runs one configuration; give it as NAME:KEY=VALUE, not --tune")
+    if config.budget is not None and (debug or dry_run):
+        raise InputError("--budget has no meaning with --debug or --dry-run, which store no job")
     try:
         plan = make_plan(config, registry, download=not dry_run, will_store=not debug)
         if dry_run:

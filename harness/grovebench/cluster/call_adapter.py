@@ -28,6 +28,7 @@ class CallAdapter:
         self._threads: dict[str, threading.Thread] = {}
         self._states: dict[str, tuple[str, str]] = {}
         self._names: dict[str, str] = {}
+        self._run_id = uuid.uuid4().hex
         self._next_poll = 0.0
         self._cancelled = False
 
@@ -41,7 +42,10 @@ class CallAdapter:
                 address: name if name == address else f"{name} ({address})"
                 for address, name in self._cluster.workers().items()
             }
-            for address in self._names.keys() - self._states.keys():
+            for address in self._states.copy().keys() - self._names.keys():
+                if not self._threads[address].is_alive():  # it may come back repaired
+                    self._states.pop(address, None)
+            for address in self._names.keys() - self._states.copy().keys():
                 self._states[address] = "starting", ""
                 arguments = address, self._names[address]
                 thread = threading.Thread(target=self._serve, args=arguments, daemon=True)
@@ -64,22 +68,27 @@ class CallAdapter:
             thread.join(max(0, deadline - time.monotonic()))
 
     def _serve(self, address: str, name: str) -> None:
-        call = partial(self._call, address, uuid.uuid4().hex)
+        call = partial(self._call, address)
         future, held_table = None, None
         try:
             call("open", self._open_session)
-            while not self._cancelled:
+            while not self._cancelled and address in self._names:
                 self._states[address] = call("state")
                 if self._states[address][0] != "ready":
                     time.sleep(_POLL_SECONDS)
                     continue
                 with suppress(queue.Empty):
                     future, job, table_key, table_pieces = self._jobs.get(timeout=_POLL_SECONDS)
+                    if address not in self._names:
+                        future.set_result(None)
+                        future = None
+                        break
                     for piece in table_pieces() if table_key != held_table else ():
                         call("add_piece", piece)
                     future.set_result(call("run", job, table_key))
                     future, held_table = None, table_key
             call("close")
+            del self._states[address]
         except (ProcessLookupError, ConnectionError) as error:
             del self._states[address]
             if future is not None:
@@ -91,7 +100,8 @@ class CallAdapter:
             if future is not None:
                 future.set_result(None)
 
-    def _call(self, address: str, session_id: str, method: str, *arguments: object) -> Any:
+    def _call(self, address: str, method: str, *arguments: object) -> Any:
+        session_id = f"{self._run_id} {address}"
         payload = pickle.dumps(partial(_call_on_worker, session_id, method, arguments), protocol=5)
         return pickle.loads(self._cluster.call(address, payload))
 
@@ -103,6 +113,8 @@ def _call_on_worker(
     session_id: str, method: str, arguments: tuple[Any, ...], cancelled: Callable[[], bool]
 ) -> bytes:
     if method == "open":
+        if earlier := _SESSIONS.get(session_id):  # it still holds its cores
+            earlier.close()
         _SESSIONS[session_id] = _WatchedSession(session_id, *arguments)
         return pickle.dumps(None)
     if (session := _SESSIONS.get(session_id)) is None:
@@ -130,7 +142,8 @@ class _WatchedSession:
         return self._session.run(job, table_key, lambda: pieces)
 
     def close(self) -> None:
-        _SESSIONS.pop(self._id, None)
+        if _SESSIONS.get(self._id) is self:
+            _SESSIONS.pop(self._id, None)
         self._session.close()
 
     def expire_when_idle(self) -> None:

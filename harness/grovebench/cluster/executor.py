@@ -17,7 +17,7 @@ from grovebench.contracts.errors import InputError
 from grovebench.contracts.executor import Cluster, Executor
 from grovebench.data.table import Table
 from grovebench.execution.code_bundle import CodeBundle
-from grovebench.fit_request import FitRequest, FitResult
+from grovebench.fit_request import FitRequest, FitResult, FunctionCall
 
 if TYPE_CHECKING:
     from grovebench.plan import Plan
@@ -64,7 +64,7 @@ class ClusterExecutor:
             worker = "a worker with a GPU" if self._device == "cuda" else "a worker"
             log.warning("waiting for %s to join", worker)
 
-    def submit(self, request: FitRequest, table: Table) -> Future[FitResult | None]:
+    def submit(self, request: FitRequest | FunctionCall, table: Table) -> Future[FitResult | None]:
         return self._cluster.submit(
             request, table.hash, lambda: map(partial(pickle.dumps, protocol=5), table.column_blocks)
         )

@@ -20,7 +20,7 @@ from grovebench.contracts.errors import InputError, one_line
 from grovebench.execution import machine
 from grovebench.execution.code_bundle import CodeBundle
 from grovebench.execution.supervisor import Supervisor
-from grovebench.fit_request import FitRequest, FitResult
+from grovebench.fit_request import FitRequest, FitResult, FunctionCall
 from grovebench.hashing import digest
 from grovebench.models.source_code import sources_hash
 from grovebench.schema import MIB
@@ -118,7 +118,10 @@ class WorkerSession:
         return "ready", ""
 
     def run(
-        self, request: FitRequest, table_key: str, table_pieces: Callable[[], Iterable[bytes]]
+        self,
+        request: FitRequest | FunctionCall,
+        table_key: str,
+        table_pieces: Callable[[], Iterable[bytes]],
     ) -> FitResult | None:
         """None if this worker cannot run it. `table_pieces` is called only for a new table."""
         result = None

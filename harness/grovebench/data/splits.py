@@ -32,7 +32,11 @@ class FixedSplit:
         return self.train[permutation(len(self.train), seed)]
 
     def shuffled_test(self, seed: int) -> NDArray[np.int32]:
-        return self.test[permutation(len(self.test), seed + 1)]
+        return self.test[shuffle_of_test_rows(len(self.test), seed)]
+
+
+def shuffle_of_test_rows(n_test: int, seed: int) -> NDArray[np.intp]:
+    return permutation(n_test, seed + 1)
 
 
 def fix_splits(splits: Sequence[Split], n_rows: int) -> tuple[FixedSplit, ...]:

@@ -23,8 +23,9 @@ _DATA_SUFFIX = re.compile(r"\.(csv|tsv|txt|data|parquet|pq|arff|xlsx|xlsm)(\.gz)
 _TaskList = Annotated[
     list[str | dict[str, Any]], Meta(description='a list such as ["openml/t/31"]')
 ]
+_Digits = Annotated[str, Meta(pattern=r"^[1-9]\d*$")]
 _Shape = Annotated[
-    Annotated[str, Meta(pattern=r"^[1-9]\d*( *[xX×] *[1-9]\d*)*$")] | Count | list[Count],
+    Annotated[str, Meta(pattern=r"^[1-9]\d*( *[xX×] *[1-9]\d*)*$")] | Count | list[Count | _Digits],
     Meta(description="sizes such as 28x28"),
 ]
 _TestRows = Annotated[

@@ -12,7 +12,7 @@ from grovebench.data.table import Table
 from grovebench.execution.code_bundle import CodeBundle
 from grovebench.execution.machine import describe_machine
 from grovebench.execution.supervisor import Supervisor
-from grovebench.fit_request import FitRequest, FitResult
+from grovebench.fit_request import FitRequest, FitResult, FunctionCall
 
 if TYPE_CHECKING:
     from grovebench.plan import Plan
@@ -30,10 +30,10 @@ class LocalExecutor:
     def slots(self, backlog: int) -> int:
         return len(self._supervisors)
 
-    def submit(self, request: FitRequest, table: Table) -> Future[FitResult | None]:
+    def submit(self, request: FitRequest | FunctionCall, table: Table) -> Future[FitResult | None]:
         return self._threads.submit(self._run, request, table)
 
-    def _run(self, request: FitRequest, table: Table) -> FitResult:
+    def _run(self, request: FitRequest | FunctionCall, table: Table) -> FitResult:
         supervisor = self._idle.get()
         try:
             return supervisor.run(request, table.column_blocks)
@@ -51,12 +51,12 @@ class LocalExecutor:
 @contextmanager
 def open_local(plan: Plan, device: str) -> Iterator[LocalExecutor]:
     code, machine = CodeBundle.of(plan.models, plan.registry.files), describe_machine()
-    gpus = [""] * plan.workers
+    gpu_of_worker = [""] * plan.workers  # a CPU job sees no GPU
     if device == "cuda":
-        gpus = list(plan.gpus)[: plan.workers]
+        gpu_of_worker = list(plan.gpus)[: plan.workers]
         machine += ", " + " + ".join(dict.fromkeys(plan.gpus.values()))
     executor = LocalExecutor(
-        [Supervisor(code, plan.settings.threads, gpu, machine) for gpu in gpus]
+        [Supervisor(code, plan.settings.threads, gpu, machine) for gpu in gpu_of_worker]
     )
     try:
         yield executor

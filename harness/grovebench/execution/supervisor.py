@@ -13,7 +13,7 @@ from grovebench.execution.code_bundle import CodeBundle
 from grovebench.execution.worker_process import WorkerProcess
 from grovebench.fit_request import FitRequest, FitResult, FunctionCall
 from grovebench.schema import MIB
-from grovebench.tuning.search import run_search
+from grovebench.tuning.trial import run_trial
 from grovebench.worker.memory import process_tree_memory
 from grovebench.worker.resources import StageLimits
 from grovebench.worker.rows import send_rows
@@ -34,13 +34,16 @@ class Supervisor:
         self._lock = threading.Lock()
         self.worker: WorkerProcess | None = None
 
-    def run(self, request: FitRequest, column_blocks: Iterable[pd.DataFrame]) -> FitResult:
-        """Block until the request has ended, in whatever way. A search is many fits in a row."""
+    def run(
+        self, request: FitRequest | FunctionCall, column_blocks: Iterable[pd.DataFrame]
+    ) -> FitResult:
+        """Block until the request has ended, in whatever way."""
         run_in_worker = partial(self._run_in_worker, column_blocks)
-        result = run_search(request, run_in_worker) if request.n_trials else run_in_worker(request)
+        if isinstance(request, FitRequest) and request.trial is not None:
+            result = run_trial(request, run_in_worker)
+        else:
+            result = run_in_worker(request)
         result.machine = self._machine
-        if result.ensemble:
-            result.ensemble.machine = self._machine
         return result
 
     def _run_in_worker(
@@ -63,7 +66,7 @@ class Supervisor:
         result.supervised_seconds = monitor.timed_seconds(hung=result.status == "timeout")
         result.output = worker.take_output()
         if result.status != "ok" and result.output:
-            result.details += f"The end of its output:\n{result.output}"
+            result.details += f"Its output:\n{result.output}"
         if not result.worker_reusable:
             self.close()
         return result
@@ -90,7 +93,7 @@ class Supervisor:
 
 
 class _LimitMonitor:
-    """Enforces the limits of each stage that the worker announces during one request."""
+    """Before each stage of a request the worker sends its `StageLimits`. This enforces them."""
 
     def __init__(self, worker: WorkerProcess, context: Context) -> None:
         self._worker = worker

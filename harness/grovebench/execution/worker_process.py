@@ -62,7 +62,7 @@ class WorkerProcess:
                 env=environment,
                 start_new_session=True,  # so that Ctrl-C reaches only the harness
             )
-        self.pid = self._guard.pid
+        self.guard_pid = self._guard.pid
         os.close(worker_output)
         os.set_blocking(self.output_descriptor, False)
         self.connection = Connection(jobs.detach())

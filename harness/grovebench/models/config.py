@@ -1,4 +1,4 @@
-"""Resolves what the user wrote after `-m` into the rows of a leaderboard."""
+"""Resolves what the user wrote after `-m` into the models of a run."""
 
 import logging
 import pickle
@@ -27,20 +27,31 @@ log = logging.getLogger("grovebench")
 
 @dataclass(frozen=True)
 class Tuning:
-    """The search behind a tuned row. `suffix` follows the default's label in that row's own."""
+    """The search behind a tuned model, whose label is the untuned model's plus `suffix`.
 
-    default: "ModelConfig"
+    `trials_hash` covers the model and its search space, but not the number of trials.
+    """
+
+    untuned: "ModelConfig"
+    trials_hash: str
     suffix: str
     n_trials: int
     pickled_metrics: Mapping[str, bytes]
 
+    @property
+    def is_ensemble(self) -> bool:
+        return self.suffix == identity.TUNED_SUFFIXES[1]
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig:
-    """A model with its parameters and preprocessor: one row of a leaderboard.
+    """A plugin's `Model` with its parameters and preprocessor: one entry of a leaderboard.
 
     Attributes:
+        label: Its name on the board.
         text: What names it on the command line.
+        hash: Its `model_hash`, which decides what runs again.
+        id: Its `model_id`, which decides what counts as the same model.
         uses_metric: Whether its results may depend on the metric that the run ranks by.
         pickled: The model, its preprocessor and its parameters, as a worker gets them.
         sources: The text of the files that the hash covers.
@@ -152,14 +163,18 @@ def _find_model(
     return spec, model, plugin, plugin_code(model.build, model.version, plugin)
 
 
-def with_tuned_rows(
+def with_tuned_models(
     models: Sequence[ModelConfig], n_trials: int, metrics: Mapping[str, str], registry: Registry
 ) -> list[ModelConfig]:
-    """Add two rows for each model that has a search space. `metrics` is by problem."""
-    if untuned := [config.label for config in models if config.model.search_space is None]:
-        if len(untuned) == len(models):
-            raise InputError(f"--tune needs a search space, which {', '.join(untuned)} lacks")
-        log.warning("with no search space, these run untuned: %s", ", ".join(untuned))
+    """Add a tuned model and its ensemble for each model. `metrics` is by problem.
+
+    A search of one trial tries only the defaults, and so needs no search space.
+    """
+    if left_out := [m.label for m in models if m.model.search_space is None and n_trials > 1]:
+        names = ", ".join(left_out)
+        if len(left_out) == len(models):
+            raise InputError(f"--tune needs a search space, which {names} lacks; --tune 1 does not")
+        log.warning("with no search space, these run untuned: %s", names)
     pickled = {problem: _pickle(name, registry.metrics[name]) for problem, name in metrics.items()}
     metric_sources: dict[Path, bytes] = {}
     for name in metrics.values():
@@ -168,28 +183,31 @@ def with_tuned_rows(
         registry.metrics.plugins[name].distribution == identity.BUILT_IN
         for name in metrics.values()
     )
-    rows = []
-    for default in models:
-        rows.append(default)
-        model = default.model
-        if model.search_space is None:
+    configs = []
+    for untuned in models:
+        configs.append(untuned)
+        model = untuned.model
+        if untuned.label in left_out:
             continue
-        space = plugin_code(model.search_space, model.version, default.plugin)
-        search = digest(default.hash, n_trials, space.fingerprint, sources_hash(metric_sources))
+        space = plugin_code(model.search_space, model.version, untuned.plugin)
+        search = digest(untuned.hash, n_trials, space.fingerprint, sources_hash(metric_sources))
         for suffix in identity.TUNED_SUFFIXES:
-            row_hash = digest(search, suffix)
-            unversioned_hash = None if model.version and has_built_in_metrics else row_hash
-            row = replace(
-                default,
-                label=default.label + suffix,
-                hash=row_hash,
-                id=identity.tuned_id(default.id, n_trials, suffix, unversioned_hash),
+            tuned_hash = digest(search, suffix)
+            unversioned_hash = None if model.version and has_built_in_metrics else tuned_hash
+            tuned = replace(
+                untuned,
+                label=untuned.label + suffix,
+                hash=tuned_hash,
+                id=identity.tuned_id(untuned.id, n_trials, suffix, unversioned_hash),
                 uses_metric=True,
-                sources={**default.sources, **space.sources, **metric_sources},
-                tuning=Tuning(default, suffix, n_trials, pickled),
+                sources={**untuned.sources, **space.sources, **metric_sources},
+                user_sources={**untuned.user_sources, **space.user_sources},
+                tuning=Tuning(
+                    untuned, digest(untuned.hash, space.fingerprint), suffix, n_trials, pickled
+                ),
             )
-            rows.append(row)
-    return _with_distinct_labels(rows)
+            configs.append(tuned)
+    return _with_distinct_labels(configs)
 
 
 def _with_distinct_labels(models: list[ModelConfig]) -> list[ModelConfig]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from grovebench.hashing import digest
 
-# The distribution of the built-in plugins, whose versions a test holds to their behaviour.
+# The distribution of the built-in plugins. A test fails if one changes without a new version.
 BUILT_IN = "grovebench"
 TUNED_SUFFIXES = (" (tuned)", " (tuned + ensemble)")
 
@@ -50,9 +50,9 @@ def unversioned_id(model_hash: str) -> str:
     return digest("unversioned", model_hash)
 
 
-def tuned_id(default_id: str, n_trials: int, suffix: str, unversioned_hash: str | None) -> str:
+def tuned_id(untuned_id: str, n_trials: int, suffix: str, unversioned_hash: str | None) -> str:
     """`unversioned_hash` is the tuned row's hash, unless model and metric both have versions."""
-    return f"{default_id}-{digest(n_trials, suffix, unversioned_hash)[:8]}"
+    return f"{untuned_id}-{digest(n_trials, suffix, unversioned_hash)[:8]}"
 
 
 def _as_text(parameters: Mapping[str, Any]) -> list[tuple[str, str]]:

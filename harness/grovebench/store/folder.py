@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from itertools import product
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from grovebench.data.catalog import distinct_names
 from grovebench.registry import Registry
 from grovebench.scoring import GPU_MEMORY
 from grovebench.store import results_table
-from grovebench.store.database import FILE_NAME, Database
+from grovebench.store.connection import FILE_NAME
+from grovebench.store.database import Database
 from grovebench.store.old_formats import add_format_3_columns
 from grovebench.store.record import RunMetadata, RunRecord, TaskMetadata
 from grovebench.store.rescoring import registered_metrics, rescore, stale_metrics
@@ -84,6 +85,12 @@ def open_for_run(folder: Path) -> Iterator[Database]:
             yield database
     finally:
         os.close(lock)
+
+
+def open_if_stored(folder: Path) -> AbstractContextManager[Database | None]:
+    """The folder's database for reading, if a run has written to it."""
+    is_stored = has_database(folder) and (folder / FILE_NAME).stat().st_size > 0
+    return closing(Database(folder)) if is_stored else nullcontext()
 
 
 def read_record(folder: Path, registry: Registry) -> RunRecord:

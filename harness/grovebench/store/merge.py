@@ -31,7 +31,7 @@ def merge_records(records: Mapping[Path, RunRecord]) -> RunRecord:
         merged = results if merged.empty else pd.concat([merged, results], ignore_index=True)
         remarks += _compare_metrics(metadata.metrics, record.metadata.metrics, folder)
         _add_metadata(metadata, record.metadata)
-    remarks += _remarks_on_versions(merged, metadata)
+    remarks += _remarks_on_identities(merged, metadata)
     repeated = merged.duplicated([*SPLIT, "model", "device", "run_seed"])
     for name, n_jobs in merged.loc[repeated, "folder"].value_counts(sort=False).items():
         remarks.append(f"An earlier folder has {n_jobs:,} of the jobs in {name}, and counts first.")
@@ -52,15 +52,21 @@ def _add_metadata(merged: RunMetadata, other: RunMetadata) -> None:
             merged.tasks[reference] = task
 
 
-def _remarks_on_versions(merged: pd.DataFrame, metadata: RunMetadata) -> list[str]:
+def _remarks_on_identities(merged: pd.DataFrame, metadata: RunMetadata) -> list[str]:
     remarks = []
     for label, hashes in merged.groupby("model", sort=False)["model_hash"].unique().items():
-        # A test holds a built-in to its version. Nothing but this remark holds a user's model.
+        # A test catches a built-in that changes without a new version. For others we can only warn.
         files = [metadata.source_files.get(model_hash, ()) for model_hash in hashes]
         if len({frozenset(file.text_hash for file in each) for each in files}) > 1:
             remarks.append(
                 f"{label} ran with different code under one version, and counts as one model."
             )
+    if merged["folder"].nunique() > 1:
+        # Rows of one id that share a label were kept apart for their settings, and have a remark.
+        for _, rows in merged.groupby("model_id", sort=False):
+            if rows["label"].nunique() > rows.groupby("folder")["label"].nunique().max():
+                names = " and ".join(rows["label"].unique())
+                remarks.append(f"{names} are one model under several labels.")
     return remarks
 
 

@@ -46,7 +46,7 @@ def _run_seeds(old: pd.DataFrame, metadata: RunMetadata) -> pd.Series:
         first_seeds = {key: job_seed(run_seed, key) for key in old["split_hash"].unique()}
         # Each repetition of one split adds 1 to its seed.
         repetition = (old["seed"] - old["split_hash"].map(first_seeds)) % 2**31
-        run_seeds = run_seeds.mask(repetition <= old["repeat"] + old["fold"], run_seed)
+        run_seeds = run_seeds.mask(repetition <= old["repeat"] + old["fold"], run_seed % 2**63)
     return run_seeds
 
 

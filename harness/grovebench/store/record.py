@@ -94,10 +94,12 @@ class RunMetadata:
         try:
             data = json.loads(text)
             refuse_newer_format(data["format"], file)
+            for task in data["tasks"].values():  # a source may have given None, or a number
+                task.update(name=str(task["name"]), origin=str(task.get("origin") or ""))
             return msgspec.convert(data, cls)
         except InputError:
             raise
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(f"{file} does not describe a run: {one_line(error)}") from error
 
 

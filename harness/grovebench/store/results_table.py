@@ -69,7 +69,7 @@ TUNING_COLUMNS = {
 JOB_COLUMNS = ["task", "model", "repeat", "fold", "device", "run_seed"]
 PRIVATE_COLUMNS = ("job", "details", "folder")
 _RESERVED = ("auto", "label", "split", "rank", "score", GPU_MEMORY, *TUNING_COLUMNS)
-# What a spreadsheet would run as a formula, and the mark itself, so that marking can be undone.
+# A spreadsheet would run such text as a formula. An apostrophe is escaped too, to be reversible.
 _NEEDS_MARK = re.compile(r"^(?=[=+\-@\t'])")
 
 

@@ -11,7 +11,8 @@ from grovebench.contracts.errors import InputError
 from grovebench.registry import Registry
 from grovebench.scoring import CONSTANT
 from grovebench.store import results_table
-from grovebench.store.database import FILE_NAME, Database
+from grovebench.store.connection import FILE_NAME
+from grovebench.store.database import Database
 from grovebench.store.folder import RESULTS, has_database, stored_record
 from grovebench.store.old_formats import add_format_3_columns
 from grovebench.store.rescoring import rescore

@@ -4,31 +4,41 @@ import math
 import pickle
 import time
 from collections.abc import Sequence
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from grovebench.contracts.metric import Metric
+from grovebench.store.trials import Predicted
 
-ENSEMBLE_ROUNDS = 40
-Predicted = NDArray[np.float64]
+_ROUNDS = 40
+
+
+class Selection(NamedTuple):
+    """Trials are given by position. `best_so_far[i]` is the best of the first i + 1."""
+
+    best_so_far: list[int]
+    weights: dict[int, float]
+
+
+def select_in_worker(pickled_metric: bytes, *arguments: Any) -> Selection:
+    return select(pickle.loads(pickled_metric), *arguments)
 
 
 def select(
-    pickled_metric: bytes, truth: NDArray[Any], trials: Sequence[Predicted], seconds: float
-) -> tuple[int, dict[int, float]]:
+    metric: Metric, truth: NDArray[Any], trials: Sequence[Predicted], seconds: float = math.inf
+) -> Selection:
     """Caruana's greedy selection with replacement, whose first pick is the best single trial.
 
     A trial's predictions are numbers, or a column per class. The best of the rounds is kept.
-    Returns the position of the best trial, and the ensemble's weights by position.
     """
     deadline = time.monotonic() + seconds
-    metric: Metric = pickle.loads(pickled_metric)
     total = np.zeros_like(trials[0])
     picks: list[int] = []
     losses = []
-    while not picks or (len(picks) < ENSEMBLE_ROUNDS and len(trials) > 1):
+    while not picks or (len(picks) < _ROUNDS and len(trials) > 1):
         candidates = []
         for predicted in trials:
             if picks and time.monotonic() > deadline:
@@ -36,11 +46,13 @@ def select(
             candidates.append(_loss(metric, truth, (total + predicted) / (len(picks) + 1)))
         if len(candidates) < len(trials):
             break
+        if not picks:
+            best_so_far = [candidates.index(loss) for loss in accumulate(candidates, min)]
         losses.append(min(candidates))
         picks.append(candidates.index(losses[-1]))
         total += trials[picks[-1]]
     kept = picks[: losses.index(min(losses)) + 1]
-    return picks[0], {at: kept.count(at) / len(kept) for at in sorted(set(kept))}
+    return Selection(best_so_far, {at: kept.count(at) / len(kept) for at in sorted(set(kept))})
 
 
 def _loss(metric: Metric, truth: NDArray[Any], predicted: Predicted) -> tuple[float, float]:

@@ -10,6 +10,10 @@ import numpy as np
 
 from grovebench.contracts.model import Context
 
+# A larger grid is not listed. With this bound, five trials are those of `ParameterSampler`, which
+# the published searches used.
+_SMALLEST_LARGE_GRID = 400
+
 
 class Configuration(NamedTuple):
     """`as_json` holds JSON values, so that no class of a plugin has to leave the worker."""
@@ -18,21 +22,44 @@ class Configuration(NamedTuple):
     as_json: dict[str, Any]
 
 
-def sample_configurations(
-    pickled_model: bytes, context: Context, count: int
-) -> list[Configuration]:
-    """The defaults and then random configurations, `count` in all unless the space is smaller."""
-    from sklearn.model_selection import ParameterSampler
+def sample_configuration(
+    pickled_model: bytes, context: Context, number: int
+) -> Configuration | None:
+    """Trial 0 is the defaults. None means that a space of lists has no more configurations.
+
+    The result follows from the seed and the number alone, so a search can be extended later.
+    """
+    from sklearn.model_selection import ParameterGrid, ParameterSampler
 
     model, _, fixed = pickle.loads(pickled_model)
-    space = model.search_space(context)
+    space = {} if model.search_space is None else model.search_space(context)
     # What the user has set stays as it is.
     spaces = [
         {name: values for name, values in part.items() if name not in fixed}
         for part in ([space] if isinstance(space, Mapping) else space)
     ]
-    sampled = ParameterSampler(spaces, count - 1, random_state=context.seed)
-    return [_configuration({}), *(_configuration(each) for each in sampled if each)]
+    sampler = ParameterSampler(spaces, number, random_state=context.seed)  # it checks the space
+    if number == 0:
+        return _configuration({})
+    if any(hasattr(values, "rvs") for part in spaces for values in part.values()):
+        *_, sampled = sampler
+    else:  # the sampler's order would change with the number of trials
+        grid = ParameterGrid([part for part in spaces if part])
+        if number > len(grid):
+            return None
+        sampled = grid[_random_positions(len(grid), number, context.seed)[number - 1]]
+    return _configuration(sampled)
+
+
+def _random_positions(size: int, count: int, seed: int) -> list[int]:
+    """At least `count` distinct positions. Their order does not depend on `count`."""
+    random = np.random.RandomState(seed)
+    if size < _SMALLEST_LARGE_GRID:
+        return list(random.permutation(size))
+    positions: dict[int, None] = {}
+    while len(positions) < count:
+        positions[random.randint(size)] = None
+    return list(positions)
 
 
 def _configuration(sampled: Mapping[str, Any]) -> Configuration:

@@ -14,7 +14,7 @@ from grovebench_plugins.boosters.early_stopping import Dataset, EarlyStopped
 
 
 class CatBoost(EarlyStopped):
-    """Its own default is `MOST_ROUNDS`. Setting that would clash with a user's `n_estimators`."""
+    """CatBoost already defaults to `MOST_ROUNDS`. Setting it would clash with `n_estimators`."""
 
     def __init__(self, context: grovebench.Context, seconds: float) -> None:
         regression = context.n_classes is None
@@ -53,7 +53,7 @@ class CatBoost(EarlyStopped):
             learn,
             eval_set=stop,
             early_stopping_rounds=self.patience,
-            callbacks=[in_time] if context.device == "cpu" else None,  # it has none on a GPU
+            callbacks=[in_time] if context.device == "cpu" else None,  # a GPU takes no callbacks
         )
 
     def _history(self) -> tuple[dict[str, list[float]], int]:

@@ -24,9 +24,9 @@ class LightGBM(EarlyStopped):
         super().__init__(booster, context, seconds)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Its constructor names a fifth of them, and would let a misspelt one pass in silence.
+        """List every LightGBM parameter, so that a misspelt one is refused.
 
-        Each has one name here, since it ignores an alias of one that the constructor has set.
+        Aliases are left out, since LightGBM ignores an alias of a parameter that is already set.
         """
         named = super().get_params()
         aliases = lightgbm.basic._ConfigAliases._get_all_param_aliases()

@@ -57,9 +57,9 @@ def run_job(run_name: str, job: bytes, table_key: str, n_pieces: int) -> bytes:
             keys = [run_name, "tables", table_key, str(number)]
             yield distributed.utils.sync(worker.loop, worker.scheduler.get_metadata, keys=keys)
 
+    if (session := getattr(worker.plugins.get(run_name), "session", None)) is None:
+        return pickle.dumps(None)  # the worker has only just started, so the run tries again
     try:
-        if (session := getattr(worker.plugins.get(run_name), "session", None)) is None:
-            raise ProcessLookupError
         return pickle.dumps(session.run(pickle.loads(job), table_key, table_pieces), protocol=5)
     except ProcessLookupError:
         raise ProcessLookupError(_describe(worker.name, worker.address)) from None
@@ -101,7 +101,7 @@ class DaskCluster:
         }
 
     def _show_backlog(self, backlog: int) -> None:
-        """Adaptive scaling counts waiting tasks, so each waiting job has one that never runs."""
+        """Keep a placeholder task for each waiting job, so that adaptive scaling adds workers."""
         wanted = min(backlog, _MOST_PLACEHOLDERS)
         del self._placeholders[wanted:]
         if missing := wanted - len(self._placeholders):

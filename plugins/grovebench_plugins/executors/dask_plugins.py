@@ -25,6 +25,10 @@ class RunSchedulerPlugin(distributed.SchedulerPlugin):
             for key in keys:
                 scheduler.tasks[key].suspicious = scheduler.allowed_failures
 
+    def remove_worker(self, scheduler: Any, worker: str, **_: object) -> None:
+        """A new worker at the same address must not be taken to be ready."""
+        scheduler.task_metadata.get(self.name, {}).get("workers", {}).pop(worker, None)
+
     def remove_client(self, scheduler: Any, client: str) -> None:
         """Clean up after the run, which cannot do so itself if it was killed or cut off."""
         if client == self._client_id:

@@ -18,7 +18,7 @@ def build(context: grovebench.Context) -> Any:
 
 
 def warm_up(context: grovebench.Context) -> None:
-    """One compiled engine serves classes, numbers, tables and scanning."""
+    """One small fit compiles the code for classification, regression and scanning."""
     from grovebench_plugins.gcforest import GCForestClassifier
 
     GCForestClassifier(n_trees=2, max_levels=1).fit(*warm_up_rows())

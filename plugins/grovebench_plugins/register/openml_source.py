@@ -24,7 +24,7 @@ _SERVER_OPTION = grovebench.SourceOption(
 
 @grovebench.hookimpl
 def grovebench_sources() -> list[grovebench.Source]:
-    @cache  # for one run, which learns only once that a server is down
+    @cache  # one client per server, so that an unreachable one is not retried for each task
     def source_at(server: str) -> Any:
         from grovebench_plugins.sources.openml.source import OpenmlSource
 

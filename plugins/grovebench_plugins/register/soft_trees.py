@@ -53,7 +53,7 @@ def warm_up(family: str, context: grovebench.Context) -> None:
 def search_space(family: str, context: grovebench.Context) -> dict[str, Any]:
     from scipy.stats import loguniform, randint, uniform
 
-    # The levels that give each class a leaf.
+    # This is the smallest depth with one leaf per class.
     least = math.ceil(math.log2(max(context.n_classes or 2, 2)))
     if family == "SoftTreeEM":
         return {

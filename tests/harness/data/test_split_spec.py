@@ -46,11 +46,12 @@ def test_a_file_takes_test_rows_too():
     assert sorted(run.predictions["row"]) == [28, 29]
 
 
-def test_a_shape_reaches_the_model():
+@pytest.mark.parametrize("shape", ['"2x2"', '["2", 2]'])
+def test_a_shape_reaches_the_model(shape):
     def build(context):
         raise ValueError(context.shape)
 
-    file, model = suite('shape = "2x2"', "sklearn/iris"), grovebench.Model(name="m", build=build)
+    file, model = suite(f"shape = {shape}", "sklearn/iris"), grovebench.Model(name="m", build=build)
     run = grovebench.run(file, [model], folds=1, plugins=[TOY_TASKS], progress=False)
     assert run.results["error"].item().startswith("ValueError: (2, 2)")
 

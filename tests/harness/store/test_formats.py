@@ -58,6 +58,15 @@ def test_a_run_brings_a_folder_to_todays_format_and_loses_nothing(cli, version):
     assert cli("verify", folder).code == 0
 
 
+def test_a_task_whose_source_gave_no_origin_opens():
+    folder = kept_folder(2)
+    (folder / "run.db").unlink()
+    described = json.loads((folder / "run.json").read_text())
+    described["tasks"]["sklearn/iris"] |= {"origin": None, "name": 61}
+    (folder / "run.json").write_text(json.dumps(described))
+    assert len(grovebench.load(folder).results) == 16
+
+
 def test_a_newer_format_is_refused_by_name(cli):
     folder, newer = kept_folder(FORMAT_VERSION), FORMAT_VERSION + 1
     with closing(sqlite3.connect(folder / "run.db")) as database:

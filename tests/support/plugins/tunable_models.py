@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pandas as pd
-from toy_models import note
+from toy_models import meet_another_job, note
 
 import grovebench
 
@@ -32,6 +32,7 @@ class Knobs:
             "hang": lambda: ctypes.PyDLL(None).sleep(600),
             "segfault": lambda: ctypes.string_at(0),
             "raise": lambda: 1 / 0,
+            "meet": meet_another_job if self.context.time_limit < 3600 else lambda: None,
             "nap": lambda: time.sleep(0.04),
         }
         deeds.get(self.deed, lambda: None)()

@@ -42,6 +42,6 @@ class Cache:
             temporary_file.replace(self.folder / key)
 
     def temporary_folder(self) -> tempfile.TemporaryDirectory[str]:
-        """Make a folder inside the cache, from which a file can be custom_root atomically."""
+        """Make a folder inside the cache, from which a file can be moved atomically."""
         self.folder.mkdir(parents=True, exist_ok=True)
         return tempfile.TemporaryDirectory(prefix=".scratch-", dir=self.folder)
