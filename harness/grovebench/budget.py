@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 _LOADING_SHARE = 0.4
 _REPORT_SHARE = 0.1
-_MOST_REPORT_SECONDS = 3.0
+_LEAST_REPORT_SECONDS = 3.0
 _REPORT_SECONDS_PER_JOB = 1e-4
 
 
@@ -35,8 +35,9 @@ class Budget:
         return left if is_last else left / 2
 
     def seconds_for_jobs(self, n_jobs: int) -> float:
-        for_report = min(_MOST_REPORT_SECONDS, _REPORT_SHARE * (self.seconds or 0))
-        return self._seconds_until(1) - for_report - n_jobs * _REPORT_SECONDS_PER_JOB
+        """What is left, less the time that the report should take, up to its share."""
+        for_report = _LEAST_REPORT_SECONDS + n_jobs * _REPORT_SECONDS_PER_JOB
+        return self._seconds_until(1) - min(for_report, _REPORT_SHARE * (self.seconds or 0))
 
     def _seconds_until(self, share: float) -> float:
         if self.seconds is None:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, get_type_hints
 
 from msgspec import Meta
 
+from grovebench.contracts.errors import InputError
 from grovebench.contracts.model import Model
 from grovebench.contracts.source import flag_of
 from grovebench.schema import Count, Duration, Seconds, Seed, Size, description_of, validate
@@ -83,6 +84,8 @@ class RunConfig:
         for name, value_type in get_type_hints(RunConfig, include_extras=True).items():
             if description_of(value_type):
                 setattr(self, name, validate(flag_of(name), getattr(self, name), value_type))
+        if self.budget is not None and self.force:
+            raise InputError("--budget cannot carry on with --force; use a new --out instead")
         if isinstance(self.budget, float):
             self.budget = f"{self.budget:f}".rstrip("0").rstrip(".") + "s"
 

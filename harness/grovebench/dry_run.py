@@ -4,19 +4,19 @@ from collections import Counter
 
 from grovebench.plan import Plan
 from grovebench.reporting.blocks import Block, Heading, Paragraph, Table, counted
-from grovebench.resume import reuse_first_labels, warn_of_hidden_results
+from grovebench.resume import jobs_to_run, reuse_first_labels, warn_of_hidden_results
 from grovebench.store.folder import open_if_stored
 
 
 def describe_plan(plan: Plan) -> list[Block]:
-    statuses = {}
+    to_run = plan.jobs
     with open_if_stored(plan.folder) as database:
         if database:
             reuse_first_labels(plan, database)
-            statuses = database.statuses()
+            to_run = jobs_to_run(plan, database)
             warn_of_hidden_results(plan, database)
     planned = Counter(job.task.reference for job in plan.jobs)
-    due = Counter(job.task.reference for job in plan.jobs_to_run(statuses))
+    due = Counter(job.task.reference for job in to_run)
     states = {task.reference: task.problem for task in plan.tasks}
     states |= dict.fromkeys(plan.missing, "missing")
     jobs_per_split = sum(len(plan.settings.devices_for(model)) for model in plan.models)

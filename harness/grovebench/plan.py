@@ -67,9 +67,6 @@ class Plan:
             return True
         return self.config.retry_failed and status in FAILURES
 
-    def jobs_to_run(self, statuses: Mapping[str, tuple[str, int]]) -> list[Job]:
-        return [job for job in self.jobs if self.needs_running(statuses.get(job.id))]
-
     @property
     def untuned_models(self) -> list[ModelConfig]:
         return [model for model in self.models if model.tuning is None]

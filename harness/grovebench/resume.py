@@ -1,6 +1,7 @@
 """Fits a new plan to what the run folder already holds, and records the command there."""
 
 import logging
+import math
 import platform
 from collections import Counter
 from contextlib import suppress
@@ -11,6 +12,7 @@ from importlib.metadata import PackageNotFoundError, version
 from grovebench.contracts.task import PROBLEMS
 from grovebench.execution.machine import describe_machine
 from grovebench.hashing import digest
+from grovebench.jobs import Job
 from grovebench.models.identity import TUNED_SUFFIXES
 from grovebench.models.source_code import text_hash
 from grovebench.plan import Plan
@@ -19,6 +21,7 @@ from grovebench.schema import MIB
 from grovebench.store.database import Database
 from grovebench.store.record import Command, SourceFile, TaskMetadata
 from grovebench.store.rescoring import registered_metrics, rescore, stale_metrics
+from grovebench.store.trials import failed_trials
 
 log = logging.getLogger("grovebench")
 _ALWAYS_RECORDED = ("grovebench", "numpy", "pandas", "scipy", "scikit-learn", "openml")
@@ -60,6 +63,23 @@ def reuse_first_labels(plan: Plan, database: Database) -> dict[str, str]:
         if (label := first_labels[job.model.label]) != job.first_label:
             plan.jobs[at] = replace(job, first_label=label)
     return first_labels
+
+
+def jobs_to_run(plan: Plan, database: Database) -> list[Job]:
+    """A tuned model also runs if one of its failed trials is to run again."""
+    statuses = database.statuses()
+    first_to_retry: dict[str, int] = {}
+    for search, number, *status in failed_trials(database):
+        if plan.needs_running(tuple(status)):
+            first_to_retry.setdefault(search, number)
+
+    def retries_a_trial(job: Job) -> bool:
+        tuning = job.model.tuning
+        return bool(tuning and first_to_retry.get(job.search_id, math.inf) < tuning.n_trials)
+
+    return [
+        job for job in plan.jobs if plan.needs_running(statuses.get(job.id)) or retries_a_trial(job)
+    ]
 
 
 def warn_of_hidden_results(plan: Plan, database: Database) -> None:

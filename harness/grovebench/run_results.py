@@ -40,6 +40,10 @@ def open_folders(
         if against not in (names := record.results["model"].unique()):
             raise InputError.unknown("model", against, list(names))
         models = models and [*models, against]
+    if len(folders) > 1 or models or tasks or metric not in (None, record.metadata.metric):
+        record.metadata.ensemble = []  # these were the contributions to another board
+    if ensemble:
+        models = [model for model in models if model != ENSEMBLE]
     record = narrow(record, models, tasks)
     record.metadata.metric = metric or record.metadata.metric
     known = record.metadata.metrics

@@ -23,7 +23,7 @@ from grovebench.progress import JobProgress, say, track_jobs
 from grovebench.ranking.leaderboard import Leaderboard
 from grovebench.reporting.blocks import counted
 from grovebench.reporting.files import write_derived_files
-from grovebench.resume import record_plan, reuse_first_labels, warn_of_hidden_results
+from grovebench.resume import jobs_to_run, record_plan, reuse_first_labels, warn_of_hidden_results
 from grovebench.run_results import open_folders
 from grovebench.scheduler import CheapestSplitsFirst, LongestFirst, RuntimeEstimates, Scheduler
 from grovebench.scoring import FAILURES, predictions_of, score
@@ -62,7 +62,7 @@ def run_plan(plan: Plan) -> RunSummary:
     """Run the jobs that the folder lacks, and write the report even if the run is interrupted."""
     with open_for_run(plan.folder) as database:
         database.relabel(plan.untuned_models, reuse_first_labels(plan, database))
-        due = plan.jobs_to_run(database.statuses())
+        due = jobs_to_run(plan, database)
         warn_of_hidden_results(plan, database)
         # A shard with no jobs is recorded too, or a report would call it missing.
         record_plan(plan, database, record_command=bool(due) or not plan.jobs)
@@ -77,6 +77,10 @@ def run_plan(plan: Plan) -> RunSummary:
             raise
         record, leaderboard = _write_report(plan)
         statuses = {job: status for job, (status, _) in database.statuses().items()}
+    if plan.budget.seconds is not None:
+        shown = set(record.results["model"])
+        if absent := [model.label for model in plan.models if model.label not in shown]:
+            log.warning("the budget left no result for %s", ", ".join(absent))
     failed = [job for job in plan.jobs if statuses.get(job.id) in FAILURES]
     return RunSummary(record, leaderboard, failed, len(plan.missing) + len(not_reloaded))
 
@@ -99,7 +103,7 @@ def _run_jobs(plan: Plan, database: Database, due: list[Job]) -> set[str]:
     if plan.config.progress and searches.n_trials:
         n_stored = searches.n_trials - searches.n_trials_due
         say(f"{counted(searches.n_trials_due, 'trial')} to run, {n_stored:,} already done")
-    estimates = RuntimeEstimates(plan.jobs, database.mean_seconds())
+    estimates = RuntimeEstimates(plan.jobs, database.mean_seconds(), database.cut_off_seconds())
     scheduler_type = LongestFirst if plan.budget.seconds is None else CheapestSplitsFirst
     devices = [device for device in DEVICES if any(job.device == device for job in searches.jobs)]
     with track_jobs(searches.jobs, plan.config.progress) as progress:
@@ -138,7 +142,7 @@ class _Loop:
         self._searches = searches
         self._estimates = estimates
         self._progress = progress
-        self._running: dict[Future[FitResult | None], tuple[Job, Table]] = {}
+        self._running: dict[Future[FitResult | None], tuple[Job, Table, float]] = {}
         # Retries, and tuned models whose trials have finished, go before the scheduler's jobs.
         self._next_up: deque[tuple[Job, Table]] = deque()
         self._lost_workers: Counter[tuple[str, int | None]] = Counter()
@@ -167,6 +171,11 @@ class _Loop:
             self._keep_finished_jobs()
             raise
         self._keep_finished_jobs()
+        for job, _, started in running.values():  # the budget has run out, so these are not run
+            if job.n_fits:
+                self._database.add_cut_off(job, (time.monotonic() - started) / job.n_fits)
+        running.clear()
+        next_up.clear()
 
     def _reload(self, task: TaskSummary, deadline: float) -> Table | None:
         """Load the task's table again, and check that it has the hashes that were planned."""
@@ -192,10 +201,10 @@ class _Loop:
             future.set_result(replace(request, machine=self._latest_machine))
         else:
             future = executor.submit(request, table)
-        self._running[future] = job, table
+        self._running[future] = job, table, time.monotonic()
 
     def _finish(self, future: Future[FitResult | None]) -> None:
-        job, table = self._running[future]
+        job, table, _ = self._running[future]
         try:
             fit_result = future.result()
         except ProcessLookupError as error:
@@ -234,8 +243,6 @@ class _Loop:
         return Result(job, fit_result, predictions, scores)
 
     def _keep_finished_jobs(self) -> None:
-        """Store the jobs that have finished. The others are killed, and count as not run."""
+        """Store the jobs that have finished, before closing the executor kills the rest."""
         for future in [each for each in self._running if each.done() and not each.exception()]:
             self._finish(future)
-        self._running.clear()
-        self._next_up.clear()

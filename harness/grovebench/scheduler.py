@@ -11,8 +11,14 @@ from grovebench.jobs import Job
 class RuntimeEstimates:
     """Predicts a job's seconds from its model's jobs so far, and from the size of its task."""
 
-    def __init__(self, jobs: Iterable[Job], stored: Mapping[tuple[str, str], float]) -> None:
-        """`stored` has the mean seconds of the folder's results, by label and task."""
+    def __init__(
+        self,
+        jobs: Iterable[Job],
+        stored: Mapping[tuple[str, str], float],
+        cut_off: Mapping[tuple[str, str], float] | None = None,
+    ) -> None:
+        """Both mappings give seconds by label and task: of finished and of cut-off fits."""
+        self._cut_off = cut_off or {}
         self._on_task: dict[tuple[str, str], float] = {}
         self._seconds: dict[str, float] = defaultdict(float)
         self._sizes: dict[str, float] = defaultdict(float)
@@ -31,10 +37,13 @@ class RuntimeEstimates:
     def predict(self, job: Job, untimed: float = 0.0) -> float:
         """`untimed` is the answer for a model that has no finished job."""
         label = job.untuned_model.label
-        if label not in self._sizes:
+        if (key := (label, job.task.reference)) in self._on_task:
+            return job.n_fits * self._on_task[key]
+        if label not in self._sizes and key not in self._cut_off:
             return untimed
-        by_size = job.size * self._seconds[label] / self._sizes[label]
-        return job.n_fits * self._on_task.get((label, job.task.reference), by_size)
+        by_size = job.size * self._seconds.get(label, 0) / self._sizes.get(label, 1)
+        # A fit that was cut off is taken to have been half done, so it cannot block every rerun.
+        return job.n_fits * max(by_size, 2 * self._cut_off.get(key, 0))
 
 
 class Scheduler(Protocol):
@@ -98,7 +107,7 @@ class CheapestSplitsFirst:
     def take_next(self, seconds_left: float, slots: int) -> Job:
         if not self._split:
             jobs = self._next_split(seconds_left, slots)
-            self._split = deque(sorted(jobs, key=self._estimates.predict, reverse=True))
+            self._split = deque(sorted(jobs, key=self._order_in_split))
         self.n_waiting -= 1
         return self._split.popleft()
 
@@ -115,6 +124,10 @@ class CheapestSplitsFirst:
             self._put_off.append(jobs)
         # Nothing is expected to fit. The estimates may be wrong, and every finished job is kept.
         return self._put_off.popleft()
+
+    def _order_in_split(self, job: Job) -> tuple[int, float]:
+        """Untuned models go first and then the trials in turn, so that all models get as far."""
+        return -1 if job.trial is None else job.trial, -self._estimates.predict(job)
 
     def _cost(self, jobs: list[Job]) -> tuple[float, float]:
         return sum(map(self._estimates.predict, jobs)), jobs[0].size

@@ -4,7 +4,7 @@ import json
 import logging
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from grovebench.data.table import Table
 from grovebench.fit_request import FitRequest, FitResult, FunctionCall, make_request
@@ -34,7 +34,6 @@ class _Search:
     seconds_used: float = 0.0
     fastest_fit: float = math.inf
     space_size: float = math.inf
-    trials: list[Trial] = field(default_factory=list)
 
     def count(self, trial: Trial) -> None:
         self.seconds_used += trial.seconds_used
@@ -51,12 +50,14 @@ class Searches:
     one job per search, which selects among its trials and gives both tuned results.
     """
 
-    def __init__(self, plan: Plan, database: Database, due: Iterable[Job]) -> None:
+    def __init__(self, plan: Plan, database: Database, due: Sequence[Job]) -> None:
         self._plan = plan
         self._database = database
         self._searches: dict[tuple[str, str], _Search] = {}
         self._warned: set[str] = set()
         self.jobs: list[Job] = []
+        if plan.config.force:  # an old trial must not be mixed with new ones in a later search
+            stored.delete_trials(database, {job.search_id for job in due if job.model.tuning})
         for job in due:
             if job.model.tuning is None:
                 self.jobs.append(job)
@@ -95,14 +96,18 @@ class Searches:
             return replace(request, context=replace(request.context, time_limit=left))
 
         assert job.model.tuning is not None
-        read = stored.read_trials(self._database, job.search_id, search.n_trials)
-        search.trials = stored.within_limit([t for t in read if t.status != EXHAUSTED], limit)
-        if not (finished := _finished(search.trials)):
+        trials = self._counted_trials(job)
+        if not (finished := _finished(trials)):
             return FitResult(status=_SKIPPED)
-        seconds = (limit - sum(trial.seconds_used for trial in search.trials)) / 2
+        seconds = (limit - sum(trial.seconds_used for trial in trials)) / 2
         metric = job.model.tuning.pickled_metrics[table.problem]
         arguments = metric, request.train_target, [trial.out_of_fold for trial in finished], seconds
         return FunctionCall("selecting", request.context, select_in_worker, arguments)
+
+    def _counted_trials(self, job: Job) -> list[Trial]:
+        read = stored.read_trials(self._database, job.search_id, self._searches[_key(job)].n_trials)
+        tried = [trial for trial in read if trial.status != EXHAUSTED]
+        return stored.within_limit(tried, job.settings.time_limit)
 
     def store_trial(self, job: Job, table: Table, result: FitResult) -> Job | None:
         """Returns the search's selection job, if this was its last trial."""
@@ -126,7 +131,7 @@ class Searches:
     ) -> list[tuple[Job, FitResult]]:
         """The results of the tuned model and its ensemble. Each is charged the whole search."""
         search = self._searches[_key(job)]
-        trials, search.trials = search.trials, []
+        trials = self._counted_trials(job)
         selection_cost = Trial(number=len(trials), machine=selected.machine)
         selection_cost.add_cost(selected)
         whole = _total_cost([*trials, selection_cost])

@@ -29,11 +29,11 @@ def grovebench_sources():
 
 def test_a_job_that_is_cut_off_is_not_run_and_the_same_command_carries_on(cli, notes, monkeypatch):
     command = ["run", "toy/sorted+easy", "-moracle", "-mhang-if-told", "--folds=2", "--out=run"]
-    command += ["--workers=1", "--budget=8s", *TOYS]
+    command += ["--workers=1", "--budget=12s", *TOYS]
     monkeypatch.setenv("TOY_HANG", "1")
     start = time.monotonic()
     said = cli(*command)
-    assert (said.code, time.monotonic() - start < 8 + 10) == (0, True)
+    assert (said.code, time.monotonic() - start < 12 + 10) == (0, True)
     assert "budget" in said.out
     results = grovebench.load("run").results
     assert results[["task", "model", "status"]].to_numpy().tolist() == [["easy", "oracle", "ok"]]
@@ -45,6 +45,23 @@ def test_a_job_that_is_cut_off_is_not_run_and_the_same_command_carries_on(cli, n
     assert "7 jobs to run, 1 already done" in said.err
     assert list(grovebench.load("run").results["status"]) == ["ok"] * 8
     assert "small tables" not in said.out
+
+
+def test_a_task_that_used_up_one_budget_does_not_block_the_next(caplog):
+    class Stuck:
+        def fit(self, X, y):
+            time.sleep(600 if len(y) < 100 else 0)
+
+        def predict(self, X):
+            return [0] * len(X)
+
+    model = grovebench.Model(
+        name="m", build=lambda _: Stuck(), preprocessor="untouched", version="1"
+    )
+    settings = {"plugins": [TOY_TASKS, TOY_MODELS], "folds": 1, "workers": 1, "budget": 10}
+    assert grovebench.run("toy/easy+sorted", model, **settings).results.empty
+    assert "the budget left no result for m" in caplog.text
+    assert list(grovebench.run("toy/easy+sorted", model, **settings).results["task"]) == ["sorted"]
 
 
 def test_every_task_gets_a_split_before_any_gets_a_second(run_toys, notes):
@@ -81,6 +98,7 @@ def made_up_job(model, task, split):
         split_index=split,
         size=task,
         n_fits=1,
+        trial=None,
     )
 
 

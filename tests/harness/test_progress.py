@@ -6,11 +6,12 @@ import pytest
 from rich.progress import Progress
 
 from grovebench import progress
+from grovebench.jobs import Job
 
 
 def job(n_train=2000, cost_per_row=10):
-    task, model = SimpleNamespace(cost_per_row=cost_per_row), SimpleNamespace(tuning=None)
-    return SimpleNamespace(n_train=n_train, task=task, model=model)
+    sized = SimpleNamespace(n_train=n_train, task=SimpleNamespace(cost_per_row=cost_per_row))
+    return SimpleNamespace(size=Job.size.fget(sized), n_fits=1)
 
 
 @pytest.mark.parametrize(

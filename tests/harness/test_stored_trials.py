@@ -49,6 +49,28 @@ def test_an_interrupted_search_keeps_its_finished_trials(notes, monkeypatch):
     assert len(notes("fit")) == 1 + 4 * 5
 
 
+def test_force_leaves_no_old_trial_for_a_later_search(notes):
+    tune("toy/line", "shifts", tune=3)
+    tune("toy/line", "shifts", tune=2, force=True)
+    n_fits = len(notes("fit"))
+    tune("toy/line", "shifts", tune=4)
+    assert len(notes("fit")) - n_fits == 2 * 5
+
+
+def test_retry_failed_runs_only_a_searchs_failed_trials(notes, monkeypatch):
+    assert tune("toy/line", "mendable", tune=3).results["tune_finished"][1] == 2
+    monkeypatch.setenv("TOY_MENDED", "1")
+    n_fits = len(notes("fit"))
+    assert tune("toy/line", "mendable", tune=3, retry_failed=True).results["tune_finished"][1] == 3
+    assert len(notes("fit")) - n_fits == 5
+
+
+def test_the_ensemble_fails_where_every_search_failed():
+    tune("toy/line+easy", "shifts:deed=only-numbers,label=task", tune=1)
+    rows = grovebench.load("run", ensemble=True).results.query("model == @ENSEMBLE")
+    assert dict(zip(rows["task"], rows["status"], strict=True)) == {"line": "ok", "easy": "failed"}
+
+
 def test_the_trials_of_one_search_spread_over_a_cluster(dask, notes):
     dask.add_worker("one")
     dask.add_worker("two")
@@ -108,6 +130,7 @@ def test_the_ensemble_of_all_uses_the_models_that_complement_each_other(cli):
         cli("report", "published", "--format=json").json["boards"][0]["ensemble"]
         == board["ensemble"]
     )
+    assert "ensemble" not in cli("report", "published", "--format=json", "-mup").json["boards"][0]
     assert ENSEMBLE not in Path("run/results.csv").read_text()
 
 

@@ -45,6 +45,7 @@ _MIGRATIONS = {
         ALTER TABLE results ADD COLUMN first_label TEXT;
         ALTER TABLE searches ADD COLUMN tune_curve TEXT DEFAULT '';
         ALTER TABLE searches ADD COLUMN search TEXT;
+        CREATE TABLE cut_off (model TEXT, task_ref TEXT, seconds REAL);
         CREATE TABLE logs (job TEXT PRIMARY KEY, output TEXT, curve TEXT);
         CREATE TABLE search_labels (search TEXT PRIMARY KEY, labels BLOB);
         CREATE TABLE trials (

@@ -99,6 +99,15 @@ class Database(Connection):
         )
         return {(label, reference): seconds for label, reference, seconds in rows}
 
+    def add_cut_off(self, job: Job, seconds: float) -> None:
+        with self.transaction() as cursor:
+            _insert(cursor, "cut_off", (job.untuned_model.label, job.task.reference, seconds))
+
+    def cut_off_seconds(self) -> dict[tuple[str, str], float]:
+        """By label and task, the longest that a fit had run when a budget cut it off."""
+        rows = self.select("SELECT model, task_ref, max(seconds) FROM cut_off GROUP BY 1, 2")
+        return {(label, reference): seconds for label, reference, seconds in rows}
+
     def run_seeds(self) -> set[int]:
         rows = self.select("SELECT DISTINCT run_seed FROM results") if self.format() >= 3 else []
         return {seed for (seed,) in rows} | {command.seed for command in self.metadata().commands}

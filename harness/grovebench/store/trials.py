@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -130,6 +130,17 @@ def trial_statuses(database: Connection, search: str) -> dict[int, tuple[str, in
     """The status and memory limit of each stored trial, by its number."""
     query = "SELECT number, status, memory_limit FROM trials WHERE search = ?"
     return {number: (status, limit) for number, status, limit in database.select(query, search)}
+
+
+def failed_trials(database: Connection) -> list[Any]:
+    """The search, number, status and memory limit of each, in the order of their numbers."""
+    query = "SELECT search, number, status, memory_limit FROM trials WHERE status NOT IN ('ok', ?)"
+    return database.select(f"{query} ORDER BY number", EXHAUSTED) if database.format() >= 3 else []
+
+
+def delete_trials(database: Connection, searches: Iterable[str]) -> None:
+    with database.transaction() as cursor:
+        cursor.executemany("DELETE FROM trials WHERE search = ?", ([each] for each in searches))
 
 
 def read_trials(

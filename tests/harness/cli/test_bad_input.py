@@ -45,6 +45,7 @@ def assert_refused(said, *words):
         ("run --folds 0", ["--folds"]),
         ("run --seeds 0", ["--seeds"]),
         ("run --budget 5", ["--budget", "90s, 10m or 2h"]),
+        ("run --budget 1m --force", ["--force"]),
         ("run --budget 0m", ["--budget"]),
         ("run --budget=-1h", ["--budget"]),
         ("run --budget 1m --debug", ["--budget"]),

@@ -1,6 +1,7 @@
 """Models with search spaces, and a task whose labels mean nothing."""
 
 import ctypes
+import os
 import time
 
 import numpy as np
@@ -33,6 +34,8 @@ class Knobs:
             "segfault": lambda: ctypes.string_at(0),
             "raise": lambda: 1 / 0,
             "meet": meet_another_job if self.context.time_limit < 3600 else lambda: None,
+            "only-numbers": lambda: 1 / (self.context.problem == "regression"),
+            "until-mended": lambda: os.environ["TOY_MENDED"],
             "nap": lambda: time.sleep(0.04),
         }
         deeds.get(self.deed, lambda: None)()
@@ -65,6 +68,7 @@ def grovebench_models():
         knobs("shifts", {"shift": [-3.0, 1.0, 7.0]}),
         knobs("many-shifts", {"shift": list(np.arange(100.0)), "other": [1, 2]}),
         knobs("unlucky", [{"deed": ["hang", "segfault", "raise"]}, {"shift": [0.0]}]),
+        knobs("mendable", {"deed": ["", "until-mended"]}),
         knobs("broken-space", {"shift": 3}),
     ]
 
