@@ -90,7 +90,7 @@ def fit_in_this_process(
     table = plan.catalog.load(job.task.reference)
     request = make_request(job, table)
     tracker = ResourceTracker(request.context, announce=lambda limits: None)
-    frames = take_rows(table.features, request)
+    frames = take_rows(table.column_blocks, request)
     try:
         result = fitter.fit_and_predict(request, frames, tracker, on_fitted)
     except (Exception, SystemExit):

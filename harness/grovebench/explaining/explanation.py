@@ -56,7 +56,7 @@ def _study(
     if not np.isfinite(whole_score):
         raise InputError(f"{job.model.label} has no {metric.name} on this split; give --metric")
     request = make_request(job, table)
-    train, test = take_rows(table.features, request)
+    train, test = take_rows(table.column_blocks, request)
     present = np.unique(table.target[request.train_rows])
     classes = [str(table.classes[code]) for code in present] if table.classes else []
 

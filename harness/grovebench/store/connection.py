@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +72,7 @@ class Connection:
 
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.path = folder / FILE_NAME
+        self._keeps_journal = False
         # Readers open it for writing where they may, to roll back what a killed run left half done.
         address = f"{self.path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
         with self._explaining_errors():
@@ -85,6 +86,9 @@ class Connection:
             raise
 
     def close(self) -> None:
+        if self._keeps_journal:
+            with suppress(sqlite3.Error):  # a journal that is left over does no harm
+                self._connection.execute("PRAGMA journal_mode = DELETE")
         self._connection.close()
 
     def check_contents(self) -> None:
@@ -108,6 +112,9 @@ class Connection:
         if (findings := self.select("PRAGMA quick_check(1)")) != [("ok",)]:
             raise InputError(f"{self.path} is damaged: {' '.join(findings[0][0].split())}")
         self.check_contents()
+        # Creating and deleting the journal for each job would slow down storing it.
+        self.select("PRAGMA journal_mode = PERSIST")
+        self._keeps_journal = True
         while (old := self.format()) < FORMAT_VERSION:
             if old not in _MIGRATIONS:
                 raise InputError(f"{self.path} is damaged: there is no format {old}")

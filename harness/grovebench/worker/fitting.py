@@ -48,7 +48,7 @@ class Fitter:
             torch.zeros(1, device="cuda")  # CUDA starts up here, before any timing
         self._state.reset(context)
         transformer = preprocessor.build(context)
-        self._state.freeze_new_libraries()
+        self._state.exclude_imports_from_gc()
         train = frames.pop(0)
         with tracker.timed_stage("preprocessing"):
             train, preprocessing = tracker.timed(
@@ -56,6 +56,7 @@ class Fitter:
             )
 
         tracker.start_untimed_stage("building the model")
+        tracker.carry_memory_over()
         categorical = getattr(transformer, "categorical_", categorical_positions(train))
         context = replace(context, categorical=tuple(map(int, categorical)))
         if model.warm_up and (request.model_hash, context.problem) not in self._warmed_up:
@@ -65,7 +66,7 @@ class Fitter:
         estimator = model.build(context)
         if parameters:
             estimator.set_params(**parameters)
-        self._state.freeze_new_libraries()
+        self._state.exclude_imports_from_gc()
         self._state.reset(context)  # again, for the libraries that `build` imported
 
         read_gpu_peak = _track_gpu_memory(device)
@@ -76,6 +77,7 @@ class Fitter:
                 predictions.append(
                     _predict(transformer, estimator, frames, context, tracker, is_inner_fit)
                 )
+        tracker.start_untimed_stage("cleaning up")
         if on_fitted is not None:
             on_fitted(transformer, estimator)
         predicting_cpu_seconds = sum(each.cpu_seconds or 0 for each in predictions)
@@ -93,7 +95,7 @@ class Fitter:
         tracker.start_untimed_stage(call.stage)
         self._state.reset(call.context)
         value, duration = timed("cpu", call.function, *call.arguments)
-        self._state.freeze_new_libraries()
+        self._state.exclude_imports_from_gc()
         tracker.memory_baseline = memory.release_unused()  # what it imported is not a leak
         return FitResult(
             value=value, fit_seconds=duration.seconds, cpu_seconds=duration.cpu_seconds

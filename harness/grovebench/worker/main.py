@@ -56,7 +56,8 @@ class Worker:
             where = f"{Path(place.filename).name}, line {place.lineno}"
             result = _failure("failed", f"{one_line(error)} ({where})")
         frames.clear()
-        tracker.start_untimed_stage("cleaning up")
+        if result.status != "ok":  # it may have failed in the middle of a timed stage
+            tracker.start_untimed_stage("cleaning up")
         result.peak_memory = tracker.peak_memory
         self._leaked += memory.release_unused() - tracker.memory_baseline
         result.worker_reusable = not (

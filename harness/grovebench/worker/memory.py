@@ -6,6 +6,7 @@ the first job to run it brings in for all later jobs, and which the kernel can d
 
 import ctypes
 import gc
+import io
 import os
 import re
 from contextlib import suppress
@@ -23,7 +24,7 @@ _SIZE = re.compile(rb"\n(VmHWM|Rss\w+|Pss\w*|Private_\w+):\s*(\d+) kB")
 def _sizes(pid: int, file: str) -> dict[bytes, int]:
     """The sizes in a file of /proc, in bytes. There are none on another system."""
     try:
-        with Path(f"/proc/{pid}/{file}").open("rb", buffering=0) as opened:
+        with io.FileIO(f"/proc/{pid}/{file}") as opened:
             return {name: int(size) * 1024 for name, size in _SIZE.findall(opened.read())}
     except OSError:
         return {}

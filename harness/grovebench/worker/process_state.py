@@ -34,7 +34,7 @@ class ProcessState:
             torch.manual_seed(context.seed)
             torch.set_num_threads(context.threads)
 
-    def freeze_new_libraries(self) -> None:
+    def exclude_imports_from_gc(self) -> None:
         """Keep the libraries' millions of objects out of later garbage collections."""
         if len(sys.modules) != self._n_frozen_modules:
             self._n_frozen_modules = len(sys.modules)

@@ -126,7 +126,7 @@ class ResourceTracker:
 
     @contextmanager
     def timed_stage(self, stage: str) -> Iterator[None]:
-        """Memory that an earlier timed stage still holds counts in this one too."""
+        """The caller must start an untimed stage next, which ends this one for the supervisor."""
         libraries.preload()
         self.memory_baseline = memory.release_unused() - self._memory_held
         self._mark = memory.HighWaterMark()
@@ -137,7 +137,9 @@ class ResourceTracker:
         finally:
             self._seconds_used += time.perf_counter() - self._stage_start
             self._record_peak()
-        self.start_untimed_stage("cleaning up")
+
+    def carry_memory_over(self) -> None:
+        """Make the memory that the last timed stage still holds count in the next one too."""
         self._memory_held = max(0, memory.release_unused() - self.memory_baseline)
 
     def timed(self, function: Callable[..., Any], *arguments: Any) -> tuple[Any, Duration]:
