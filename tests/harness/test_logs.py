@@ -79,7 +79,7 @@ def test_log_prints_one_job_harmlessly_or_says_what_to_add(run_toys, cli):
     assert (said.code, said.out) == (0, "about to fail\n")
     assert "failed: ValueError: no luck" in said.err
     for flags, message in {
-        "-mtalk": "4 jobs of talk fit; add --task (easy or three) and --fold (0 or 1)",
+        "-mtalk": "4 jobs of talk match; add --task (easy or three) and --fold (0 or 1)",
         "-mtalk --fold=7": "with --fold 7; give --fold 0 or 1",
         "-mtalk --seed=1": "give --seed 0",
         "-mtalk --task=esy": "the nearest is 'easy'",

@@ -143,7 +143,7 @@ def _only_job(jobs: "pd.DataFrame", model: str, wanted: dict[str, object]) -> An
         if jobs[column].nunique() > 1
     ]
     if needed:
-        raise InputError(f"{len(jobs):,} jobs of {model} fit; add {' and '.join(needed)}")
+        raise InputError(f"{len(jobs):,} jobs of {model} match; add {' and '.join(needed)}")
     return jobs.iloc[0]
 
 

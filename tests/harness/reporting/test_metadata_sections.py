@@ -56,10 +56,13 @@ def test_each_format_shows_what_a_model_adds_to_the_ensemble(cli, form):
     assert "ensemble" not in cli("report", folder_with("plain"), f"--format={form}").out
 
 
-def test_the_first_folder_with_an_ensemble_gives_it(cli):
-    folders = [folder_with("plain")] + [
-        folder_with(model, ensemble=[EnsembleContribution("classification", model, 1, 2)])
-        for model in "ab"
-    ]
-    [board] = cli("report", *folders, "--format=json").json["boards"]
-    assert board["ensemble"] == [{"model": "a", "mean_weight": 1, "elo_loss": 2}]
+def test_stored_contributions_are_shown_only_on_their_own_board(cli):
+    folder = folder_with("r", ensemble=[EnsembleContribution("classification", "a", 1, 2)])
+
+    def contributions(*words):
+        [board] = cli("report", folder, *words, "--format=json").json["boards"]
+        return board.get("ensemble")
+
+    assert contributions() == [{"model": "a", "mean_weight": 1, "elo_loss": 2}]
+    assert contributions(folder_with("plain")) is None
+    assert contributions("--task=x") is None
