@@ -130,6 +130,7 @@ class WorkerSession:
                 try:
                     if self._table.key != table_key:
                         self._table.replace(table_key, table_pieces())
+                    memory.trim()  # of the buffers in which the request arrived
                     result = self._supervisor.run(request, self._table)
                 except Exception as error:  # a fault of the worker's own, such as a full disk
                     self._state = "refused", one_line(error)

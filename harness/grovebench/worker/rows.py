@@ -1,5 +1,6 @@
 """Moves a request's rows from the table to the worker, which never holds the whole table."""
 
+import pickle
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from multiprocessing.connection import Connection
@@ -35,7 +36,8 @@ def send_rows(
 ) -> None:
     """A block of columns goes at a time, so that the sender never copies a large table."""
     for piece in _pieces(column_blocks, request):
-        connection.send(piece)
+        connection.send_bytes(pickle.dumps(piece, protocol=5))  # earlier ones copy each array
+        del piece  # or it would be held while the next one is taken
 
 
 def receive_rows(connection: Connection, request: FitRequest) -> list[pd.DataFrame]:
@@ -95,6 +97,7 @@ def _frames(pieces: Iterator[_Piece], request: FitRequest) -> list[pd.DataFrame]
         n_filled += len(piece.numbers[0])
         names += piece.names
         categoricals += piece.categoricals
+        del piece, numbers  # or they would be held while the next piece arrives
     columns = _column_index(tuple(names)).view()
     numeric = columns.delete(list(positions)) if positions else columns
     frames = [pd.DataFrame(array.T, columns=numeric, copy=False) for array in arrays]
