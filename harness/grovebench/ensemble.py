@@ -97,6 +97,8 @@ def add_ensemble(record: RunRecord, metrics: Mapping[str, str], registry: Regist
     record.metadata.ensemble = _contributions(
         splits, lambda rows: build_leaderboard(results_with(rows), metrics, known)
     )
+    # The remarks on an ensemble that a folder already had do not describe this one.
+    record.metadata.remarks = [r for r in record.metadata.remarks if ENSEMBLE not in r.about]
     if without_trials:
         names = ", ".join(sorted(without_trials))
         text = f"Where their trials are not stored, these are not in the {ENSEMBLE}: {names}."

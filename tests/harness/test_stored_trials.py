@@ -134,6 +134,21 @@ def test_the_ensemble_of_all_uses_the_models_that_complement_each_other(cli):
     assert ENSEMBLE not in Path("run/results.csv").read_text()
 
 
+def test_a_published_ensemble_keeps_its_contributions_when_a_model_joins(cli):
+    def publish(*words):
+        said = cli("report", *words, "--out=published", "--format=json").json
+        return said["boards"][0]["ensemble"], any("joined" in note for note in said["notes"])
+
+    tune("toy/line", "shifts:shift=1,label=up", "shifts:shift=-3,label=down", tune=1)
+    tune("toy/line", "idle", tune=1, out="later")
+    contributions, _ = publish("run", "--ensemble")
+    assert publish("published") == (contributions, False)
+    assert publish("published", "later") == (contributions, True)
+    assert publish("published") == (contributions, True)
+    rebuilt, is_remarked = publish("run", "later", "published", "--ensemble")
+    assert ({row["model"] for row in rebuilt}, is_remarked) == ({"up", "down", "idle"}, False)
+
+
 @pytest.mark.parametrize("task", ["test-only-class", "messy"])
 def test_the_ensemble_of_one_model_is_that_models_own(task):
     tune(f"toy/{task}", "cart", tune=3, metric="log_loss")

@@ -10,7 +10,7 @@ from grovebench.contracts.errors import InputError
 from grovebench.models.imported import IMPORTED_FROM, is_imported
 from grovebench.scoring import SPLIT, TUNE_METRIC, MetricMetadata
 from grovebench.store.amlb_tasks import with_our_splits
-from grovebench.store.record import Remark, RunMetadata, RunRecord
+from grovebench.store.record import ENSEMBLE, Remark, RunMetadata, RunRecord
 from grovebench.store.rescoring import without_overridden_scores
 
 _WHAT_DIFFERS = {"task": "data or splits", "model": "code or settings"}
@@ -27,7 +27,8 @@ def merge_records(
 
     Tasks join if their data and splits are identical, and models if their ids and settings are.
     Whatever differs under one name gets its folder after that name. If a job is in several
-    folders, the first counts. The folder that a report is `updating` keeps its notes and metric.
+    folders, the first counts. The folder that a report is `updating` keeps its notes, its
+    metric and the contributions to its ensemble.
     """
     records = with_our_splits(without_overridden_scores(records))
     leading = records[updating] if updating else next(iter(records.values()))
@@ -45,10 +46,13 @@ def merge_records(
         n_kept = sizes.get(str(folder), 0)
         if n_kept or record.results.empty or merged.empty:
             _add_metadata(metadata, record.metadata)
-            is_same_board = n_kept == len(record.results) == len(results)
+            is_whole = n_kept == len(record.results)
+            is_same_board = is_whole and n_kept == len(results)
             _add_board_metadata(
                 metadata, record.metadata, folder, is_same_board, folder == updating
             )
+            if is_same_board or (is_whole and folder == updating):
+                _add_contributions(metadata, record, set(results["model"]))
     metadata.remarks += _remarks_on_identities(merged, metadata)
     names = {*results["model"].unique(), *results["task"].unique()}
     holding = {each.text: each for each in metadata.remarks if names.issuperset(each.about)}
@@ -99,8 +103,6 @@ def _add_board_metadata(
         merged.remarks.append(Remark(text))
     if is_same_board:
         merged.jobs_not_run = max(merged.jobs_not_run, other.jobs_not_run)
-        if other.metric == merged.metric:
-            merged.ensemble = merged.ensemble or other.ensemble
     elif other.jobs_not_run:
         text = f"The run in {folder} is unfinished."
         if any(command.budget is not None for command in other.commands):
@@ -109,6 +111,19 @@ def _add_board_metadata(
                 "small tables."
             )
         merged.remarks.append(Remark(text))
+
+
+def _add_contributions(merged: RunMetadata, record: RunRecord, models: set[str]) -> None:
+    """A published folder has no trials, so it could not compute them again for a larger board."""
+    if merged.ensemble or not record.metadata.ensemble or record.metadata.metric != merged.metric:
+        return
+    merged.ensemble = record.metadata.ensemble
+    if models - set(record.results["model"]):
+        text = (
+            f"Some models joined this board after the {ENSEMBLE} was built. They play no part in "
+            "it, or in the Elo losses of its members."
+        )
+        merged.remarks.append(Remark(text, [ENSEMBLE]))
 
 
 def _remarks_on_identities(merged: pd.DataFrame, metadata: RunMetadata) -> list[Remark]:
