@@ -13,7 +13,7 @@ from grovebench.data.suite import find_suite
 from grovebench.models.config import resolve_models
 from grovebench.registry import Registry
 from grovebench.run_results import open_folders
-from index_page import html_index, markdown_index
+from index_page import BY_AUTO, html_index, markdown_index
 from publish import open_published, readme_with_boards
 from support import ROOT
 from support.results import job, write_results
@@ -31,13 +31,19 @@ def read(path):
     return re.sub(r"data:application/pdf[^\"]*", "", path.read_text(encoding="utf-8"))
 
 
+def assert_same_files(folder, again):
+    def files(directory):
+        paths = [*directory.glob("*.*"), *directory.glob("figures/*.svg")]
+        return {path.relative_to(directory) for path in paths}
+
+    assert files(folder) == files(again)
+    assert [file for file in files(folder) if read(folder / file) != read(again / file)] == []
+
+
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_published_folder_follows_from_its_results(cli, folder):
     assert cli("report", folder, "--out=again").code == 0
-    files = {path.relative_to(folder) for path in folder.rglob("*.*")}
-    again = [path for path in Path("again").rglob("*.*") if path.suffix != ".pdf"]
-    assert files == {path.relative_to("again") for path in again}
-    assert [file for file in files if read(folder / file) != read("again" / file)] == []
+    assert_same_files(folder, Path("again"))
 
     results = grovebench.load(folder).results
     suite = find_suite(folder.name)
@@ -52,6 +58,16 @@ def test_a_published_folder_follows_from_its_results(cli, folder):
     assert set(results["model"]) >= set(suite.models)
 
 
+@pytest.mark.parametrize("name", BY_AUTO)
+def test_the_pages_ranked_by_auto_follow_from_their_boards_results(cli, name):
+    board, pages = ROOT / "results" / name, ROOT / "results" / BY_AUTO[name]
+    assert cli("report", board, "--metric=auto", "--out=again").code == 0
+    for table in ("results.csv", "run.json"):
+        Path("again", table).unlink()
+    assert_same_files(pages, Path("again"))
+    assert "models by AUC and log-loss over" in read(pages / "leaderboard.md")
+
+
 def test_the_index_and_the_readme_show_what_is_published(published):
     assert read(ROOT / "results" / "README.md") == markdown_index(published)
     assert read(ROOT / "results" / "index.html") == html_index(published)
@@ -62,7 +78,8 @@ def test_the_index_and_the_readme_show_what_is_published(published):
 
 def test_the_index_leads_to_files_that_exist(published):
     targets = set(re.findall(r'(?:href|src)="(\w[^":]*)"', html_index(published)))
-    assert targets >= {f"{folder.name}/report.html" for folder in FOLDERS}
+    folders = [*(folder.name for folder in FOLDERS), *BY_AUTO.values()]
+    assert targets >= {f"{folder}/report.html" for folder in folders}
     assert [target for target in targets if not (ROOT / "results" / target).is_file()] == []
 
 

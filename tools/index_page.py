@@ -17,6 +17,8 @@ from grovebench.store.record import RunRecord
 from grovebench.store.recorded_commands import untuned_label
 
 Published = dict[str, tuple[RunRecord, Leaderboard]]
+# These boards have a second set of pages, ranked by `auto`, in this folder of `results/`.
+BY_AUTO = {"cc18": "cc18/auto"}
 
 _TITLE = "Published leaderboards"
 _INTRODUCTION = (
@@ -30,10 +32,11 @@ _MOST_NAMED = 4
 
 def markdown_index(published: Published) -> str:
     parts = [f"# {_TITLE}\n\n{_INTRODUCTION} [`{_COMMAND}`](../docs/compare.md).\n"]
-    links = {"Leaderboard": LEADERBOARD, "web page": REPORT, "every job": RESULTS}
     for name, (record, leaderboard) in published.items():
         parts.append(render_markdown([Heading(title_of(record, leaderboard))]))
-        parts.append(" · ".join(f"[{text}]({name}/{file})" for text, file in links.items()) + "\n")
+        links = {"Leaderboard": f"{name}/{LEADERBOARD}", "web page": f"{name}/{REPORT}"}
+        links |= _further_links(name, LEADERBOARD)
+        parts.append(" · ".join(f"[{text}]({path})" for text, path in links.items()) + "\n")
         for board in leaderboard.boards:
             parts.append(render_markdown(map(Paragraph, _paragraphs(board))))
             parts.append("![{}]({})\n".format(*_figure(name, board)))
@@ -51,15 +54,19 @@ def html_index(published: Published) -> str:
     ]
     for name, (record, leaderboard) in published.items():
         lines.append(f'<h2 id="{name}">{escape(title_of(record, leaderboard))}</h2>')
-        lines.append(
-            f'<p><a href="{name}/{REPORT}">The whole report</a> · '
-            f'<a href="{name}/{RESULTS}">every job</a></p>'
-        )
+        links = {"The whole report": f"{name}/{REPORT}"} | _further_links(name, REPORT)
+        anchors = (f'<a href="{path}">{text}</a>' for text, path in links.items())
+        lines.append(f"<p>{' · '.join(anchors)}</p>")
         for board in leaderboard.boards:
             lines += [f"<p>{escape(text)}</p>" for text in _paragraphs(board)]
             lines.append('<img alt="{}" src="{}">'.format(*_figure(name, board)))
         lines += [f'<p class="legend">{escape(remark)}</p>' for remark in record.remarks]
     return "\n".join([*lines, "</main>\n</html>\n"])
+
+
+def _further_links(name: str, page: str) -> dict[str, str]:
+    by_auto = {"ranked by AUC and log-loss": f"{BY_AUTO[name]}/{page}"} if name in BY_AUTO else {}
+    return by_auto | {"every job": f"{name}/{RESULTS}"}
 
 
 def _paragraphs(board: Board) -> list[str]:

@@ -8,14 +8,15 @@ from earlier_versions import earlier_versions, note_earlier_versions
 from grovebench.ranking.leaderboard import Leaderboard
 from grovebench.registry import Registry
 from grovebench.reporting.blocks import Block, Paragraph
-from grovebench.reporting.files import write_derived_files
+from grovebench.reporting.files import write_pages, write_tables
 from grovebench.reporting.headline import headline_legend, headline_table
 from grovebench.reporting.markdown import render_markdown
 from grovebench.reporting.verdict import verdict
 from grovebench.run_results import open_folders
+from grovebench.scoring import AUTO
 from grovebench.store.folder import RESULTS, figure_path
 from grovebench.store.record import RunRecord
-from index_page import Published, html_index, markdown_index
+from index_page import BY_AUTO, Published, html_index, markdown_index
 
 ROOT = Path(__file__).parents[1]
 
@@ -51,10 +52,12 @@ def main() -> None:
     for name, (record, leaderboard) in published.items():
         folder = ROOT / "results" / name
         note_earlier_versions(name, record)
-        write_derived_files(folder, record, leaderboard, to_share=True)
-        # The web page holds the PDFs too, and these folders are to stay small.
-        for pdf in folder.glob("figures/*.pdf"):
-            pdf.unlink()
+        write_tables(folder, record, to_share=True)
+        # Shared pages would have PDFs beside them, but the web page holds those too.
+        write_pages(folder, record, leaderboard, to_share=False)
+        if name in BY_AUTO:
+            by_auto = open_folders([folder], Registry(), AUTO)
+            write_pages(ROOT / "results" / BY_AUTO[name], *by_auto, to_share=False)
     (ROOT / "results" / "README.md").write_text(markdown_index(published), encoding="utf-8")
     (ROOT / "results" / "index.html").write_text(html_index(published), encoding="utf-8")
     readme = ROOT / "README.md"
