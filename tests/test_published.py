@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import grovebench
-from earlier_versions import note_earlier_versions
+from earlier_versions import earlier_versions, note_earlier_versions
 from grovebench.data.suite import find_suite
 from grovebench.models.config import resolve_models
 from grovebench.registry import Registry
@@ -112,6 +112,17 @@ def test_a_row_of_an_earlier_version_is_found_by_its_id():
     assert "board, the rows of linear were not made by today's version" in remark
     note_earlier_versions("r", alone := replace(record, results=record.results[:1]))
     assert alone.remarks == []
+
+
+def test_searches_of_different_lengths_and_their_ensemble_are_of_todays_version(cli):
+    for model, n_trials in (("cart", 1), ("linear", 2)):
+        cli("run", "sklearn/iris", "-m", model, "--tune", n_trials, "--folds=1", "--out", model)
+    assert cli("report", "cart", "linear", "--ensemble", "--out=board").code == 0
+    record, _ = open_folders([Path("board")], Registry())
+    assert record.results["model"].nunique() == 7
+    assert earlier_versions(record) == []
+    record.results.loc[record.results["model"] == "cart (tuned)", "model_id"] = "old"
+    assert earlier_versions(record) == ["cart (tuned)"]
 
 
 def test_a_new_model_joins_a_published_board_on_the_splits_that_it_ran(cli, mirror):
