@@ -17,6 +17,7 @@ from grovebench.data.suite import read_suite
 from grovebench.registry import Registry
 from grovebench.reporting.rerun_suite import rerun_suite
 from grovebench.run_results import open_folders
+from grovebench.store.record import ENSEMBLE
 from support import ROOT, TOY_MODELS, TOY_TASKS, TOYS
 
 SAME = ["task", "model", "repeat", "fold", "device", "data_hash", "split_hash", "model_id"]
@@ -152,6 +153,7 @@ def test_a_published_command_selects_the_ranked_tasks_and_models(file):
     assert {entry.ref for entry in suite.tasks} == leaderboard.task_references
     assert sum(entry.folds or suite.folds for entry in suite.tasks) == leaderboard.n_splits
     ours = {name for name in record.results["model"] if not re.search(r"\(tuned|imported\)", name)}
-    assert {text.rpartition("label=")[2] for text in suite.models} == ours
+    assert {text.rpartition("label=")[2] for text in suite.models} == ours - {ENSEMBLE}
+    assert ("--ensemble" in section(folder)) == (ENSEMBLE in ours)
     needed = {name for name in ("catboost", "lightgbm", "xgboost") if name in ours}
     assert needed <= set(re.findall(r"\w+", install))
