@@ -119,6 +119,18 @@ def test_the_verdict_names_whom_it_beats_and_gives_costs_by_the_reference():
     )
 
 
+def test_the_verdict_explains_a_place_above_a_rival_that_it_loses_to():
+    scores = {"mine": lambda task: 0.5, "steady": lambda task: 0.55 if task < 17 else 0.49}
+    scores |= {f"filler{n}": lambda task: 0.1 if task < 17 else 0.495 for n in range(6)}
+    folder = write_results(Path("run"), made_up(scores, dict.fromkeys(scores, 1)))
+    [board] = open_folders([folder], Registry(), against="mine")[1].boards
+    place, proven = standing_sentences(board, "mine", "b", grovebench.load(folder).results)
+    assert place.startswith("mine ranks first of 8")
+    assert (
+        "lose to steady (p < 0.05 after Holm's correction); it still ranks above steady" in proven
+    )
+
+
 def test_a_shipped_board_is_taken_wherever_a_folder_is_unless_the_user_has_one(cli):
     assert "published/cc18-automl " in cli("list", "boards").out
     assert cli("report", "published/quick").out == cli("report", ROOT / "results" / "quick").out

@@ -11,6 +11,7 @@ from grovebench.ranking.leaderboard import Board
 from grovebench.ranking.listing import in_words
 from grovebench.ranking.significance import ALPHA, SIGNIFICANT_VERDICTS
 from grovebench.reporting.blocks import counted
+from grovebench.reporting.verdict import conflict_with_places
 from grovebench.reporting.wording import metric_words, ordinal
 
 SPLIT_HASHES = ["data_hash", "split_hash"]
@@ -32,14 +33,14 @@ def standing_sentences(board: Board, label: str, name: str, published: pd.DataFr
     sentences = [
         f"{label} {verb} {ordinal(ranking[label])} of {n_models} by {metric_words(board.metrics)}, "
         f"on {tasks} of {name} ({counted(board.n_splits, 'split')}).",
-        _what_is_proven(board),
+        _what_is_proven(board, ranking),
     ]
     if n_failed := int((jobs["status"] != "ok").sum()):
         sentences.append(f"It failed on {counted(n_failed, 'job')}, which got stand-in scores.")
     return sentences
 
 
-def _what_is_proven(board: Board) -> str:
+def _what_is_proven(board: Board, ranking: pd.Series) -> str:
     assert board.against is not None
     rivals = board.against.groupby("verdict", sort=False)["model"].agg(list)
     # Each verdict is about the rival.
@@ -50,6 +51,7 @@ def _what_is_proven(board: Board) -> str:
             return "It is not shown to beat any other model, or to lose to one."
         return "There is too little evidence to show that it beats or loses to any other model."
     text = f"It is shown to {', and to '.join(claims)} (p < {ALPHA} after Holm's correction)"
+    text += conflict_with_places(ranking, board.subject, *nearest_first.values())
     is_undecided = ~board.against["verdict"].isin(SIGNIFICANT_VERDICTS)
     undecided = list(board.against.loc[is_undecided, "model"])
     if len(undecided) > _MOST_UNDECIDED_NAMED:

@@ -69,8 +69,24 @@ def _standing(board: Board, own: pd.Series) -> str:
     if loses:
         shown.append(f"to lose to {groups[1]}")
     if shown:
-        return f"{text}, and is shown {', and '.join(shown)}."
+        conflict = conflict_with_places(own, model, beats, loses)
+        return f"{text}, and is shown {', and '.join(shown)}{conflict}."
     return f"{text}, and is not shown to beat or lose to any of the others."
+
+
+def conflict_with_places(own: pd.Series, model: str, beats: list[str], loses: list[str]) -> str:
+    """Returns a clause on the rivals whose place and test point opposite ways, if there are any."""
+    rivals = {
+        "below": [rival for rival in beats if own[rival] < own[model]],
+        "above": [rival for rival in loses if own[rival] > own[model]],
+    }
+    sides = [f"{side} {in_words(names, 'and')}" for side, names in rivals.items() if names]
+    if not sides:
+        return ""
+    return (
+        f"; it still ranks {' and '.join(sides)}, because a place depends on all the models "
+        "and a test on only two"
+    )
 
 
 def _whom(names: list[str], n_others: int) -> str:

@@ -47,6 +47,16 @@ def test_against_speaks_of_that_model_and_names_whom_it_beats():
     assert pair.startswith("It is worse than top, which is first: it wins 0 and loses 12 of 12")
 
 
+def test_a_place_that_contradicts_a_test_is_explained():
+    # steady is just ahead on 17 tasks, and on the other three it falls below all of the fillers.
+    scores = {"mine": [0.5] * 20, "steady": [0.55] * 17 + [0.49] * 3}
+    scores |= {f"filler{n}": [0.1] * 17 + [0.495] * 3 for n in range(6)}
+    jobs, reason = tournament(scores), "because a place depends on all the models and a test on"
+    assert f"; it still ranks above steady, {reason}" in sentences(jobs)[0]
+    assert f"; it still ranks below mine, {reason}" in sentences(jobs, against="steady")[0]
+    assert "still" not in sentences(jobs, against="filler0")[0]
+
+
 def test_the_terminal_lists_many_rivals_by_their_verdict(cli):
     scores = {"mine": [0.5] * 12, "top": 0.5 + GAPS} | {f"low{n}": 0.4 - GAPS for n in range(8)}
     report = cli("report", write_results(Path("r"), tournament(scores)), "--against=mine").out
