@@ -53,3 +53,10 @@ def test_it_keeps_to_its_limit_on_grouped_or_timed_rows_and_leaves_nothing(
 def test_autogluon_refuses_a_wrong_parameter_before_any_job(wrong):
     with pytest.raises(grovebench.InputError, match="preset"):
         grovebench.run("sklearn/iris", f"autogluon:{wrong}")
+
+
+def test_autogluon_goes_on_when_its_trial_of_stacking_fits_no_model():
+    # The trial trains on 120 of the 135 rows, which is too few for so many neighbours.
+    model = "autogluon:hyperparameters={'KNN':{'n_neighbors':125}}"
+    results = grovebench.run("sklearn/iris", model, folds=1, time_limit=60).results
+    assert list(results["status"]) == ["ok"], results["error"].item()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
 import inspect
 import tempfile
@@ -25,6 +26,20 @@ _TARGET, _STRUCTURE = "target", "group_or_time"
 # AutoGluon would otherwise import these while its own clock runs.
 for _library in ("catboost", "fastai.tabular.all", "lightgbm", "xgboost"):
     importlib.import_module(_library)
+
+
+class _PredictorWithoutRay(TabularPredictor):
+    """Keeps a failed trial of stacking from ending the fit.
+
+    With Ray, that trial runs on a copy of the predictor. Without it, a trial that raises, as it
+    does when no model fits in its time, leaves the learner fitted, and the main fit refuses it.
+    """
+
+    def _sub_fit_memory_save_wrapper(self, *args: Any, **kwargs: Any) -> Any:
+        learner: Any = copy.deepcopy(self._learner)
+        stacking_overfits = super()._sub_fit_memory_save_wrapper(*args, **kwargs)
+        self._learner: Any = learner
+        return stacking_overfits
 
 
 class AutoGluon:
@@ -71,7 +86,7 @@ class AutoGluon:
                 settings["validation_structure"] = {key: _STRUCTURE}
         # The models stay on disk, until this object is discarded.
         self.folder_ = tempfile.TemporaryDirectory()
-        self.predictor_ = TabularPredictor(
+        self.predictor_ = _PredictorWithoutRay(
             _TARGET,
             problem_type=context.problem,
             eval_metric=metric,
