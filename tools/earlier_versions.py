@@ -13,7 +13,8 @@ from grovebench.verifying.board_splits import jobs_that_ran
 # These are the published labels that are not a model's name, with what `-m` takes for each.
 _TEXTS = {
     "random-forest-200": "random-forest:n_estimators=200,label=random-forest-200",
-    "flaml-20s": "flaml:label=flaml-20s",
+    "flaml-60s": "flaml:label=flaml-60s",
+    "autogluon-60s": "autogluon:label=autogluon-60s",
 }
 _OPENING = "Earlier versions: "
 
