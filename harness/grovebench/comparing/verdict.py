@@ -43,15 +43,16 @@ def standing_sentences(board: Board, label: str, name: str, published: pd.DataFr
 def _what_is_proven(board: Board, ranking: pd.Series) -> str:
     assert board.against is not None
     rivals = board.against.groupby("verdict", sort=False)["model"].agg(list)
-    # Each verdict is about the rival.
-    nearest_first = {"beat": rivals.get("worse", []), "lose to": rivals.get("better", [])[::-1]}
-    claims = [f"{verb} {_named(models)}" for verb, models in nearest_first.items() if models]
+    # Each verdict is about the rival. Both lists start with the nearest one.
+    beats, loses = rivals.get("worse", []), rivals.get("better", [])[::-1]
+    outcomes = [("beat", beats), ("lose to", loses)]
+    claims = [f"{verb} {_named(models)}" for verb, models in outcomes if models]
     if not claims:
         if "undecided" in rivals:
             return "It is not shown to beat any other model, or to lose to one."
         return "There is too little evidence to show that it beats or loses to any other model."
     text = f"It is shown to {', and to '.join(claims)} (p < {ALPHA} after Holm's correction)"
-    text += conflict_with_places(ranking, board.subject, *nearest_first.values())
+    text += conflict_with_places(ranking, board.subject, beats, loses)
     is_undecided = ~board.against["verdict"].isin(SIGNIFICANT_VERDICTS)
     undecided = list(board.against.loc[is_undecided, "model"])
     if len(undecided) > _MOST_UNDECIDED_NAMED:
