@@ -10,9 +10,9 @@ import pytest
 import grovebench
 from earlier_versions import earlier_versions, note_earlier_versions
 from grovebench.data.suite import find_suite
-from grovebench.models.config import resolve_models
 from grovebench.registry import Registry
 from grovebench.run_results import open_folders
+from grovebench.store.rerun_inputs import ModelInputs
 from index_page import BY_AUTO, html_index, markdown_index
 from publish import open_published, readme_with_boards
 from support import ROOT
@@ -102,16 +102,25 @@ def test_every_row_of_an_earlier_version_is_named_as_such(published):
     assert len(published) >= 4
 
 
-def test_a_row_of_an_earlier_version_is_found_by_its_id():
-    [today] = resolve_models(["cart"], Registry())
-    jobs = [job("cart", accuracy=1, model_id=today.id), job("linear", accuracy=0, model_id="old")]
-    record, _ = open_folders([write_results(Path("r"), jobs)], Registry())
+def test_a_row_of_an_earlier_version_is_found_by_its_id(cli):
+    cli("run", "sklearn/iris", "-mcart:max_depth=2,label=small", "-mlinear", "--folds=1", "--out=r")
+    record, _ = open_folders([Path("r")], Registry())
+    is_linear = record.results["model"] == "linear"
+    record.results.loc[is_linear, "model_id"] = "old"
     for _ in range(2):
         note_earlier_versions("r", record)
     [remark] = record.remarks
     assert "board, the rows of linear were not made by today's version" in remark
-    note_earlier_versions("r", alone := replace(record, results=record.results[:1]))
+    note_earlier_versions("r", alone := replace(record, results=record.results[~is_linear]))
     assert alone.remarks == []
+
+
+@pytest.mark.parametrize("text", ["my-model", "their_package.Model:label=my-model"])
+def test_a_contributed_row_is_published_without_its_plugin(text):
+    folder = write_results(Path("r"), [job("my-model", accuracy=1, model_id="theirs")])
+    record, _ = open_folders([folder], Registry())
+    record.metadata.models["code of my-model"] = ModelInputs(text=text)
+    assert earlier_versions(record) == []
 
 
 def test_searches_of_different_lengths_and_their_ensemble_are_of_todays_version(cli):

@@ -2,29 +2,33 @@
 
 from grovebench.contracts.metric import DEFAULT_METRICS
 from grovebench.models.config import resolve_models, with_tuned_models
-from grovebench.models.identity import TUNED_SUFFIXES
+from grovebench.models.identity import BUILT_IN, TUNED_SUFFIXES
+from grovebench.models.spec import parse_model_spec
 from grovebench.ranking.listing import in_words
-from grovebench.registry import Registry
+from grovebench.registry import NO_PLUGIN, Registry
 from grovebench.scoring import TUNE_TRIALS
 from grovebench.store.record import Remark, RunRecord
 from grovebench.store.recorded_commands import untuned_label
+from grovebench.store.rerun_inputs import ModelInputs
 from grovebench.verifying.board_splits import jobs_that_ran
 
-# These are the published labels that are not a model's name, with what `-m` takes for each.
-_TEXTS = {
-    "random-forest-200": "random-forest:n_estimators=200,label=random-forest-200",
-    "flaml-60s": "flaml:label=flaml-60s",
-    "autogluon-60s": "autogluon:label=autogluon-60s",
-}
 _OPENING = "Earlier versions: "
 
 
 def earlier_versions(record: RunRecord) -> list[str]:
-    """Returns the labels of the rows whose `model_id` is not that of today's model."""
+    """Returns the labels of the built-in models' rows whose `model_id` is not today's.
+
+    A contributed model is left out, so that publishing neither needs nor imports its code.
+    """
     results, registry = jobs_that_ran(record), Registry()
+    texts = {
+        model_hash: inputs.text
+        for model_hash, inputs in record.metadata.models.items()
+        if _is_built_in(inputs, registry)
+    }
+    results = results[results["model_hash"].isin(list(texts))]
     published = results[["model", "model_id"]].drop_duplicates().to_numpy()
-    defaults = dict.fromkeys(untuned_label(label) for label, _ in published)
-    models = resolve_models([_TEXTS.get(label, label) for label in defaults], registry)
+    models = resolve_models(list(results["model_hash"].map(texts).unique()), registry)
     todays = {(model.label, model.id) for model in models}
     if TUNE_TRIALS in results:
         for n_trials, rows in results.groupby(TUNE_TRIALS):
@@ -33,6 +37,11 @@ def earlier_versions(record: RunRecord) -> list[str]:
             tuned = with_tuned_models(searched, int(n_trials), DEFAULT_METRICS, registry)
             todays |= {(model.label, model.id) for model in tuned}
     return list(dict.fromkeys(label for label, id_ in published if (label, id_) not in todays))
+
+
+def _is_built_in(inputs: ModelInputs, registry: Registry) -> bool:
+    plugin = registry.models.plugins.get(parse_model_spec(inputs.text).name, NO_PLUGIN)
+    return plugin.distribution == BUILT_IN and not (inputs.plugin_files or inputs.plugin_packages)
 
 
 def note_earlier_versions(name: str, record: RunRecord) -> None:
