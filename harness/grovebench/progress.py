@@ -44,9 +44,14 @@ def track_tasks(references: Sequence[str], shown: bool) -> Generator[str, None, 
 
 
 class JobProgress:
-    """The time left goes by the jobs' sizes, which differ a hundredfold, not by their count."""
+    """The time left goes by the jobs' sizes, which differ a hundredfold, not by their count.
 
-    def __init__(self, jobs: Sequence[Job], bar: Progress, log_lines: bool) -> None:
+    Under a budget, it is never more than what remains of `seconds_allowed`.
+    """
+
+    def __init__(
+        self, jobs: Sequence[Job], seconds_allowed: float, bar: Progress, log_lines: bool
+    ) -> None:
         self._bar = bar
         self._log_lines = log_lines
         self._total = len(jobs)
@@ -54,6 +59,7 @@ class JobProgress:
         self._work_done = 0.0
         self._work = sum(job.size * job.n_fits for job in jobs)
         self._start = self._last_line = time.monotonic()
+        self._deadline = self._start + seconds_allowed
         bar.update(bar.task_ids[0], description="0 failed")
 
     def advance(self, job: Job, failed: bool) -> None:
@@ -61,7 +67,8 @@ class JobProgress:
         self._failed += failed
         self._work_done += job.size * job.n_fits
         now = time.monotonic()
-        left = (now - self._start) * max(0, self._work - self._work_done) / (self._work_done or 1)
+        needed = (now - self._start) * (self._work - self._work_done) / (self._work_done or 1)
+        left = max(0, min(needed, self._deadline - now))
         state = f"{self._failed} failed, {timedelta(seconds=round(left))} left"
         self._bar.update(self._bar.task_ids[0], completed=self._done, description=state)
         if self._log_lines and now - self._last_line >= _LOG_EVERY_SECONDS:
@@ -70,6 +77,6 @@ class JobProgress:
 
 
 @contextmanager
-def track_jobs(jobs: Sequence[Job], shown: bool) -> Iterator[JobProgress]:
+def track_jobs(jobs: Sequence[Job], seconds_allowed: float, shown: bool) -> Iterator[JobProgress]:
     with _bar("jobs", len(jobs), shown) as bar:
-        yield JobProgress(jobs, bar, log_lines=shown and bar.disable)
+        yield JobProgress(jobs, seconds_allowed, bar, log_lines=shown and bar.disable)

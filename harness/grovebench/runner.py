@@ -114,7 +114,8 @@ def _run_jobs(plan: Plan, database: Database, due: list[Job]) -> set[str]:
     estimates = RuntimeEstimates(plan.jobs, database.mean_seconds(), database.cut_off_seconds())
     scheduler_type = LongestFirst if plan.budget.seconds is None else CheapestSplitsFirst
     devices = [device for device in DEVICES if any(job.device == device for job in searches.jobs)]
-    with track_jobs(searches.jobs, plan.config.progress) as progress:
+    seconds_allowed = plan.budget.seconds_for_jobs(len(plan.jobs))
+    with track_jobs(searches.jobs, seconds_allowed, plan.config.progress) as progress:
         loop = _Loop(plan, database, searches, estimates, progress)
         # One device runs after the other, so that a GPU job's host threads have their cores.
         for n_done, device in enumerate(devices):
