@@ -1,21 +1,23 @@
 """What is published in `results/`, and what the README repeats of it. `make publish` mends both."""
 
 import re
-from copy import deepcopy
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import grovebench
-from earlier_versions import earlier_versions, note_earlier_versions
+from grovebench.contracts.errors import InputError
 from grovebench.data.suite import find_suite
+from grovebench.models.identity import BUILT_IN
 from grovebench.registry import Registry
 from grovebench.run_results import open_folders
+from grovebench.store.recorded_commands import untuned_label
 from grovebench.store.rerun_inputs import ModelInputs
+from grovebench.verifying.board_splits import jobs_that_ran
 from index_page import BY_AUTO, html_index, markdown_index
 from publish import open_published, readme_with_boards
 from support import ROOT
+from support.model_versions import earlier_versions
 from support.results import job, write_results
 
 FOLDERS = sorted(path.parent for path in (ROOT / "results").glob("*/results.csv"))
@@ -94,31 +96,36 @@ def test_the_index_says_where_our_tree_models_lose():
     assert said in markdown_index(board)
 
 
-def test_every_row_of_an_earlier_version_is_named_as_such(published):
-    for name, (record, _) in published.items():
-        renewed = deepcopy(record)
-        note_earlier_versions(name, renewed)
-        assert renewed.remarks == record.remarks
-    assert len(published) >= 4
+@pytest.mark.parametrize("name", [folder.name for folder in FOLDERS])
+def test_every_built_in_row_is_of_todays_version(published, name):
+    record, _ = published[name]
+    assert earlier_versions(record) == []
+    # The check goes by this column, so a built-in row without it would escape.
+    jobs = jobs_that_ran(record)
+    is_built_in = jobs["model"].map(untuned_label).isin(list(Registry().models))
+    assert set(jobs.loc[is_built_in, "plugin_distribution"]) == {BUILT_IN}
 
 
-def test_a_row_of_an_earlier_version_is_found_by_its_id(cli):
+def test_a_row_of_an_earlier_version_or_of_a_removed_model_is_found(cli):
     cli("run", "sklearn/iris", "-mcart:max_depth=2,label=small", "-mlinear", "--folds=1", "--out=r")
     record, _ = open_folders([Path("r")], Registry())
     is_linear = record.results["model"] == "linear"
     record.results.loc[is_linear, "model_id"] = "old"
-    for _ in range(2):
-        note_earlier_versions("r", record)
-    [remark] = record.remarks
-    assert "board, the rows of linear were not made by today's version" in remark
-    note_earlier_versions("r", alone := replace(record, results=record.results[~is_linear]))
-    assert alone.remarks == []
+    assert earlier_versions(record) == ["linear"]
+
+    [model_hash] = record.results.loc[is_linear, "model_hash"]
+    record.metadata.models[model_hash] = ModelInputs(text="removed")
+    with pytest.raises(InputError, match="unknown model"):
+        earlier_versions(record)
 
 
-@pytest.mark.parametrize("text", ["my-model", "their_package.Model:label=my-model"])
-def test_a_contributed_row_is_published_without_its_plugin(text):
-    folder = write_results(Path("r"), [job("my-model", accuracy=1, model_id="theirs")])
-    record, _ = open_folders([folder], Registry())
+@pytest.mark.parametrize(
+    ("text", "distribution"),
+    [("my-model", "their-plugin"), ("their_package.Model:label=my-model", "")],
+)
+def test_a_contributed_row_is_checked_without_its_plugin(text, distribution):
+    row = job("my-model", accuracy=1, model_id="theirs", plugin_distribution=distribution)
+    record, _ = open_folders([write_results(Path("r"), [row])], Registry())
     record.metadata.models["code of my-model"] = ModelInputs(text=text)
     assert earlier_versions(record) == []
 

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import automl_board
-from earlier_versions import earlier_versions, note_earlier_versions
 from grovebench.ranking.leaderboard import Leaderboard
 from grovebench.registry import Registry
 from grovebench.reporting.blocks import Block, Paragraph
@@ -15,13 +14,11 @@ from grovebench.reporting.verdict import verdict
 from grovebench.run_results import open_folders
 from grovebench.scoring import AUTO
 from grovebench.store.folder import RESULTS, figure_path
-from grovebench.store.record import RunRecord
 from index_page import BY_AUTO, Published, html_index, markdown_index
 
 ROOT = Path(__file__).parents[1]
 
 _README_BOARD = re.compile(r"<!-- make publish: (\S+) -->.*?<!-- end -->", re.DOTALL)
-_EARLIER = "†"
 
 
 def open_published(root: Path) -> Published:
@@ -30,18 +27,16 @@ def open_published(root: Path) -> Published:
 
 
 def readme_with_boards(readme: str, published: Published) -> str:
-    return _README_BOARD.sub(lambda match: _board(match[1], *published[match[1]]), readme)
+    return _README_BOARD.sub(lambda match: _board(match[1], published[match[1]][1]), readme)
 
 
-def _board(name: str, record: RunRecord, leaderboard: Leaderboard) -> str:
+def _board(name: str, leaderboard: Leaderboard) -> str:
     [board] = leaderboard.boards
-    table, earlier = headline_table(board), earlier_versions(record)
-    blocks: list[Block] = [Paragraph(" ".join(verdict(board))), table, headline_legend(board)]
-    if earlier:
-        for row in table.rows:
-            if row[0] in earlier:
-                row[0] += f" {_EARLIER}"
-        blocks.append(Paragraph(f"{_EARLIER} This row comes from an earlier version of its model."))
+    blocks: list[Block] = [
+        Paragraph(" ".join(verdict(board))),
+        headline_table(board),
+        headline_legend(board),
+    ]
     figure = f"![Elo against time](results/{name}/{figure_path(board.name, 'fronts', 'svg')})"
     return f"<!-- make publish: {name} -->\n{render_markdown(blocks)}\n{figure}\n<!-- end -->"
 
@@ -51,7 +46,6 @@ def main() -> None:
     published = open_published(ROOT)
     for name, (record, leaderboard) in published.items():
         folder = ROOT / "results" / name
-        note_earlier_versions(name, record)
         write_tables(folder, record, to_share=True)
         # Shared pages would have PDFs beside them, but the web page holds those too.
         write_pages(folder, record, leaderboard, to_share=False)
