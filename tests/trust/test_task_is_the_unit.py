@@ -83,9 +83,9 @@ def test_two_machines_merge_in_accuracy_and_are_marked_in_times(cli):
     there = write_results(Path("there"), [job("b", accuracy=0.9, machine="server")])
     assert list(grovebench.load(here, there).leaderboard["model"]) == ["b", "a"]
     report = cli("report", here, there).out
-    timing = report.splitlines()
-    assert any(line.startswith("a ") and "laptop" in line for line in timing)
-    assert any(line.startswith("b ") and "server" in line for line in timing)
+    rows = [line.split() for line in report.splitlines() if line.startswith(("a  ", "b  "))]
+    assert [(row[0], row[-1]) for row in rows] == [("b", "M1"), ("a", "M2")]
+    assert "Machine M1 is server. Machine M2 is laptop." in report
     assert "2 different machines" in report
     alone = cli("report", here).out
     assert "fit s/1,000 rows" in alone

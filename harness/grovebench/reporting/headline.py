@@ -57,9 +57,10 @@ def headline_table(board: Board) -> Table:
     if accuracy["failures"].any():
         columns.append(shared("failures", "failures"))
     numeric = range(1, len(columns))
-    if count_machines(board.ranked_timing) > 1:
+    if short_names := _short_machine_names(board):
         machines = board.ranked_timing["machine"].reindex(models, fill_value="")
-        columns.append(_Column("machine", list(machines), {"machine": machines}))
+        cells = [short_names.get(machine, "") for machine in machines]
+        columns.append(_Column("machine", cells, {"machine": machines}))
     return Table(
         [column.header for column in columns],
         [list(row) for row in zip(*(column.cells for column in columns), strict=True)],
@@ -68,6 +69,15 @@ def headline_table(board: Board) -> Table:
         descending={at for at, column in enumerate(columns) if column.higher_is_better},
         data=pd.DataFrame({k: v for column in columns for k, v in column.values.items()}),
     )
+
+
+def _short_machine_names(board: Board) -> dict[str, str]:
+    """Empty for one machine. A whole description in every row would crowd out the scores."""
+    timing = board.ranked_timing
+    if count_machines(timing) <= 1:
+        return {}
+    machines = timing["machine"].reindex(board.accuracy["model"], fill_value="").unique()
+    return {machine: f"M{at}" for at, machine in enumerate(filter(None, machines), start=1)}
 
 
 def _fit_times(board: Board, models: pd.Index) -> Iterator[_Column]:
@@ -132,6 +142,8 @@ def headline_legend(board: Board) -> Paragraph:
             sentences.append(f"Elo is left out, since it needs {MIN_TASKS_FOR_ELO} tasks or more.")
     if len(board.timing):
         sentences.append("Fit time is the median over tasks, with preprocessing.")
+    for machine, short_name in _short_machine_names(board).items():
+        sentences.append(f"Machine {short_name} is {machine}.")
     if IMPORTED_FROM in board.accuracy:
         sentences.append("An imported row was not run here, and has no time; see the notes.")
     for metrics in (board.metrics, *(other.metrics for other in board.other_rankings)):

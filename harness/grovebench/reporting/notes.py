@@ -127,14 +127,15 @@ def absent_tasks(record: RunRecord) -> list[str]:
 
 
 def provenance(record: RunRecord) -> list[str]:
-    references = record.results["task_ref"].unique()
-    # A loopback address means nothing to a reader on another machine.
-    origins = dict.fromkeys(
-        _LOOPBACK_API.sub("a local mirror of OpenML's API", record.metadata.tasks[reference].origin)
-        for reference in references
-    )
-    lines = {
-        "Data and splits": " / ".join(filter(None, origins)),
-        "Machine": "; ".join(filter(None, record.results["machine"].unique())),
-    }
-    return [f"{label}: {text}" for label, text in lines.items() if text]
+    by_origin = defaultdict(list)
+    for task, reference in record.results[["task", "task_ref"]].drop_duplicates().to_numpy():
+        origin = record.metadata.tasks[reference].origin
+        # A loopback address means nothing to a reader on another machine.
+        by_origin[_LOOPBACK_API.sub("a local mirror of OpenML's API", origin)].append(task)
+    notes = []
+    for origin, tasks in by_origin.items():
+        of_tasks = " of " + first_few(tasks, _MAX_TASKS_NAMED) if len(by_origin) > 1 else ""
+        if origin:
+            notes.append("Data and splits" + of_tasks + f": {origin}")
+    machines = "; ".join(filter(None, record.results["machine"].unique()))
+    return [*notes, f"Machine: {machines}"] if machines else notes

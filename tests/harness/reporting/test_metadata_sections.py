@@ -1,5 +1,6 @@
 """The parts of a report that come from `run.json`: its notes and the ensemble's table."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -108,3 +109,20 @@ def test_models_that_are_left_out_for_one_reason_share_a_note():
     jobs = [job(model, accuracy=1) for model in "abcd"] + [job("e", accuracy=1, roc_auc=1)]
     [note] = grovebench.load(write_results(Path("r"), jobs), metric="roc_auc").notes
     assert note.endswith("gives no probabilities, for which it needs predict_proba: a, b, c, d.")
+
+
+@pytest.mark.parametrize(
+    ("origins", "expected"),
+    [
+        (("a server", "a server"), [": a server"]),
+        (("a server", "a file"), [" of x: a server", " of y: a file"]),
+        (("", "a file"), [" of y: a file"]),
+    ],
+)
+def test_tasks_of_different_origins_are_named_beside_them(cli, origins, expected):
+    tasks = {
+        f"made-up/{name}": TaskMetadata(name=name, origin=origin)
+        for name, origin in zip("xy", origins, strict=True)
+    }
+    page = cli("report", folder_with("r", tasks=tasks), "--format=md").out
+    assert re.findall(r"^- Data and splits(.*)", page, re.MULTILINE) == expected
