@@ -1,6 +1,7 @@
 """Joins the records of several folders, and narrows a record to some models and tasks."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 
@@ -90,6 +91,12 @@ def _add_metadata(merged: RunMetadata, other: RunMetadata) -> None:
         earlier = merged.tasks.get(reference)
         if earlier is None or not (earlier.origin or (earlier.missing and not task.origin)):
             merged.tasks[reference] = task
+        else:  # an older folder has neither facts nor warnings
+            merged.tasks[reference] = replace(
+                earlier,
+                facts=earlier.facts or task.facts,
+                warnings=earlier.warnings or task.warnings,
+            )
 
 
 def _add_board_metadata(

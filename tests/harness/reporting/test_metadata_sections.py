@@ -1,11 +1,15 @@
 """The parts of a report that come from `run.json`: its notes and the ensemble's table."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import grovebench
+from grovebench.data.facts import TaskFacts
+from grovebench.registry import Registry
+from grovebench.run_results import open_folders
 from grovebench.store.record import Command, EnsembleContribution, RunMetadata, TaskMetadata
 from support.results import job, write_results
 
@@ -126,3 +130,16 @@ def test_tasks_of_different_origins_are_named_beside_them(cli, origins, expected
     }
     page = cli("report", folder_with("r", tasks=tasks), "--format=md").out
     assert re.findall(r"^- Data and splits(.*)", page, re.MULTILINE) == expected
+
+
+@pytest.mark.parametrize("order", [("older", "newer"), ("newer", "older")])
+def test_a_tasks_facts_and_warnings_survive_a_join_with_an_older_folder(order):
+    older = TaskMetadata(name="x", origin="a server")
+    facts = TaskFacts(
+        rows=100, columns=5, classes=2, imbalance=1, categorical_columns=0, missing_share=0
+    )
+    newer = replace(older, facts=facts, warnings=["It leaks."])
+    folder_with("older", tasks={"made-up/x": older})
+    folder_with("newer", tasks={"made-up/x": newer})
+    record, _ = open_folders([Path(name) for name in order], Registry())
+    assert record.metadata.tasks["made-up/x"] == newer
