@@ -38,7 +38,8 @@ _NOTES = [
     "published. The budgets are far from equal: each of our rows is one untuned model "
     "on one thread, while the systems had 8 cores, and from 5 minutes to 4 hours a fold. The "
     "systems optimised AUC or log-loss, which rank this board. Our models were given the metric "
-    "{metric}.",
+    "{metric}. Some methods in our tree models were first tried on CC18 tasks, so their scores "
+    "here may lean high.",
     "These tasks are in both files and on the cc18 board, whose page says where its "
     "data and splits came from. segment is left out, since AMLB in 2019 kept the columns that "
     "OpenML marks as ignored. Of each imported job this folder keeps the score that ranks it and "
