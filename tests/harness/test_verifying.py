@@ -41,7 +41,7 @@ def test_an_honest_folder_passes(cli, sent):
         "Compared the data and splits of 3 jobs with the boards': 0 differences.",
         "Ran 2 jobs again: 0 differences.",
     ]
-    assert said.code == 0
+    assert (said.code, "another processor" in said.err) == (0, False)
 
 
 @pytest.mark.parametrize(
@@ -66,6 +66,7 @@ def test_a_forged_score_is_caught_when_its_job_is_drawn(cli, sent):
     said = cli("verify", sent, "--rerun=99")
     assert "fold 1: accuracy is 0.999, but a new run gives " in said.out
     assert (said.code, "Ran 3 jobs again: 1 difference." in said.out) == (1, True)
+    assert "On another processor" in said.err
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,13 @@ def _check_by_rerun(folder: Path, n_jobs: int, config: RunConfig, registry: Regi
     found = rerun_sample(*open_folders([folder], registry), n_jobs, config, registry)
     for label, why in found.not_drawn.items():
         tell(f"warning: no job of {label} was drawn, since it {why}")
-    return _show(f"Ran {counted(found.n_jobs, 'job')} again", found.differences)
+    has_differences = _show(f"Ran {counted(found.n_jobs, 'job')} again", found.differences)
+    if has_differences:
+        tell(
+            "On another processor, the scores of a neural model or of a timed search can differ "
+            "a little, even if they are honest. Judge such a difference by its size."
+        )
+    return has_differences
 
 
 def _show(what_was_done: str, differences: list[str]) -> bool:
